@@ -1,0 +1,105 @@
+// Package runstore keeps the large parts of a run, in bounded objects that its Pipeline owns:
+// the input and the journal in Secrets, and the log in ConfigMaps.
+//
+// Pieces are numbered and found by name, so that reading a run costs the same however many are stored.
+package runstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+	consts "kk.dev/kk/pkg/const"
+)
+
+// The parts of a run, as consts.PartLabel names them.
+const (
+	partInput     = "input"
+	partJournal   = "journal"
+	partLog       = "log"
+	partPasswords = "passwords"
+	partLease     = "lease"
+)
+
+const (
+	pieceKey                    = "piece"
+	pieceType corev1.SecretType = "kk.dev/piece"
+)
+
+var errTaken = errors.New("it exists with other content")
+
+// Run is the storage of one Pipeline.
+type Run struct {
+	client    client.WithWatch
+	namespace string
+	owner     metav1.OwnerReference
+}
+
+// Of returns the storage of a Pipeline that has been created.
+func Of(c client.WithWatch, pipeline *v1alpha1.Pipeline) Run {
+	return Run{c, pipeline.Namespace, metav1.OwnerReference{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: kube.Pipelines.Kind,
+		Name: pipeline.Name, UID: pipeline.UID, Controller: new(true),
+	}}
+}
+
+// Owned returns the metadata of an object that is to be deleted with the Pipeline.
+func (r Run) Owned(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: r.namespace, Name: name, OwnerReferences: []metav1.OwnerReference{r.owner},
+		Labels: map[string]string{consts.PipelineLabel: string(r.owner.UID)},
+	}
+}
+
+// Lease returns the metadata of the run's Lease.
+func (r Run) Lease() metav1.ObjectMeta { return r.meta(partLease, "") }
+
+// meta puts part of the UID in names, as the objects of a deleted Pipeline of the same name may linger.
+func (r Run) meta(part, suffix string) metav1.ObjectMeta {
+	stem := strings.TrimRight(r.owner.Name[:min(len(r.owner.Name), 200)], ".-")
+	meta := r.Owned(fmt.Sprintf("%s-%.8s-%s%s", stem, r.owner.UID, part, suffix))
+	meta.Labels[consts.PartLabel] = part
+	return meta
+}
+
+func (r Run) pieceMeta(part string, index int) metav1.ObjectMeta {
+	return r.meta(part, "-"+strconv.Itoa(index))
+}
+
+func (r Run) pieceKey(part string, index int) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.namespace, Name: r.pieceMeta(part, index).Name}
+}
+
+func (r Run) getSecret(ctx context.Context, part string, index int) ([]byte, error) {
+	var secret corev1.Secret
+	err := kube.Get(ctx, r.client, r.pieceKey(part, index), &secret)
+	return secret.Data[pieceKey], err
+}
+
+// putSecret takes the same content under the same name for an earlier attempt whose answer was lost.
+func (r Run) putSecret(ctx context.Context, part string, index int, data []byte) error {
+	err := kube.Retry(ctx, func() error {
+		return r.client.Create(ctx, &corev1.Secret{
+			ObjectMeta: r.pieceMeta(part, index), Type: pieceType, Immutable: new(true),
+			Data: map[string][]byte{pieceKey: data},
+		})
+	})
+	if !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	stored, err := r.getSecret(ctx, part, index)
+	if err == nil && !bytes.Equal(stored, data) {
+		return errTaken
+	}
+	return err
+}
