@@ -1,11 +1,13 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"kk.dev/kk/internal/host"
@@ -40,7 +42,9 @@ type Written struct {
 	Path string
 	// Replaced is true if the content changed, and Kept if KeepExisting applied.
 	Replaced, Kept bool
-	BackupFile     string
+	// AttributesChanged is true if the attributes changed, or a new file was given a mode.
+	AttributesChanged bool
+	BackupFile        string
 }
 
 // WriteFile replaces a file atomically if its content differs, and sets its
@@ -139,8 +143,8 @@ func validateScript(command string) (string, error) {
 		words[i] = strings.ReplaceAll(Word(word), "\x00", `'"$1"'`)
 	}
 	return `kk_validate() {
-kk_said=$(LC_ALL=$kk_locale; exec ` + strings.Join(words, " ") + ` 2>&1) && return
-kk_say invalid $?; kk_fail "$kk_said"
+kk_said=$(LC_ALL=$kk_locale; exec ` + strings.Join(words, " ") + `) && return
+kk_say invalid $?; kk_say said "$kk_said"; exit 1
 }
 `, err
 }
@@ -183,6 +187,10 @@ m=$kk_mode
 [ -O "$d" ] && [ -G "$d" ] && [ -G "$dir" ] || chown $kk_uid:$kk_gid "$t" 2>/dev/null || chgrp $kk_gid "$t" 2>/dev/null
 ! %s || chcon --reference="$d" "$t" 2>/dev/null
 `, !needsFile, fill, selinuxIsOn)
+	if w.Content.onHost != "" {
+		// Ansible gives a file that is replaced from the host the mode of its source.
+		script += `kk_s=$($kk_stat -L $kk_opt "$kk_format" "$src") || exit; m=$((0x${kk_s%%|*} & 4095))` + "\n"
+	}
 	if mode, _ := ParseMode(w.Mode); !mode.exact {
 		script += "else m=$((438 & ~$(umask)))\n"
 	}
@@ -209,17 +217,18 @@ kk_labels "$d"; kk_load "$d"; kk_say after "$kk_s"
 
 // ValidationError is new content that the validate command refused.
 type ValidationError struct {
-	Code   string
-	Output string
+	Code           int
+	Stdout, Stderr string
 }
 
 func (e *ValidationError) Error() string {
-	return fmt.Sprintf("failed to validate: rc:%s error:%s", e.Code, e.Output)
+	return fmt.Sprintf("failed to validate: rc:%d error:%s", e.Code, strings.TrimSpace(cmp.Or(e.Stderr, e.Stdout)))
 }
 
 func (w Write) result(t *module.Task, report Report, err error) (Written, error) {
 	if exit, ok := errors.AsType[*ExitError](err); ok && report.Has("invalid") {
-		err = &ValidationError{Code: report.Get("invalid"), Output: strings.TrimSpace(exit.Stderr)}
+		code, _ := strconv.Atoi(report.Get("invalid"))
+		err = &ValidationError{Code: code, Stdout: report.Get("said"), Stderr: exit.Stderr}
 	}
 	if err != nil {
 		return Written{}, err
@@ -229,6 +238,7 @@ func (w Write) result(t *module.Task, report Report, err error) (Written, error)
 		Replaced: report.Has("replaced"), Kept: report.Has("kept"),
 	}
 	written.Change = w.ReadChange(t, written.Path, report)
+	written.AttributesChanged = written.Changed || written.Before == nil && written.After != nil && !written.Kept && w.Mode != nil
 	written.Changed = written.Changed || written.Replaced
 	if written.After == nil {
 		written.After = written.Before
