@@ -2,10 +2,14 @@
 package host
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"net"
+	"strconv"
 	"time"
 )
 
@@ -25,6 +29,28 @@ type Target struct {
 	// SSHArgs holds OpenSSH options, as in ansible_ssh_common_args.
 	SSHArgs        string
 	ConnectTimeout time.Duration
+	// Dir is the working folder of local calls, in place of Options.Dir.
+	Dir string
+}
+
+// Key identifies the machine and the login. It holds no secret, and is the same
+// for every executor of a run.
+func (t Target) Key() string {
+	if t.Local {
+		return "local"
+	}
+	key := t.User + "@" + net.JoinHostPort(t.address(), strconv.Itoa(t.Port))
+	if t.SSHArgs != "" { // one address can name different machines behind different bastions
+		key += "/" + digest(t.SSHArgs)
+	}
+	return key
+}
+
+func (t Target) address() string { return cmp.Or(t.Address, t.Name) }
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:10])
 }
 
 // Become names the user to run as.
@@ -42,8 +68,9 @@ type Call struct {
 	// run is not started again: the first one's result is awaited and returned.
 	// It is at most 100 characters of [A-Za-z0-9._-].
 	ID string
-	// Script runs in a subshell, in the user's home folder (locally, in the
-	// folder that Options names), with no standard input.
+	// Script runs in a subshell, in the login user's home folder (locally, in the
+	// folder that Target or Options names), with no standard input. $kk_dir names
+	// the run's private folder on the host, which lasts until Pool.Clean.
 	Script string
 	// Input, if set, arrives whole before Script starts, in the private file
 	// named by $kk_input, which Script may move away.
@@ -113,4 +140,9 @@ var (
 	ErrSuperseded = errors.New("another executor has taken over this run")
 	// ErrTimeout means that Call.Timeout ran out.
 	ErrTimeout = errors.New("timed out")
+	// ErrOutputLimit means that a script printed more than MaxOutput.
+	ErrOutputLimit = errors.New("too much output")
 )
+
+// MaxOutput is the most that a script may print on either stream, in bytes.
+const MaxOutput = 64 << 20

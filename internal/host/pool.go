@@ -1,0 +1,161 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Options are one executor's settings for one run.
+type Options struct {
+	RunID string
+	// Epoch rises with each executor of the run. A host refuses an executor whose
+	// epoch is older than the newest that it has seen.
+	Epoch int64
+	// Dir is the working folder of local calls whose Target names none.
+	Dir string
+	// LocalState is a private folder for the local connection's receipts.
+	LocalState string
+	// KnownHosts, if set, stands in for the files that ssh's configuration names.
+	KnownHosts string
+	// AcceptHostKeys lists hosts, by inventory name or address, whose changed key
+	// is accepted and recorded.
+	AcceptHostKeys []string
+	// PinnedKeys holds public keys by inventory name. They outrank known_hosts.
+	PinnedKeys map[string][]string
+	// Ask puts a question to the operator. ok is false if nobody is there.
+	Ask func(ctx context.Context, prompt string, echo bool) (answer string, ok bool, err error)
+	// Doubts holds, by Target.Key, the boot on which an earlier executor died with
+	// calls possibly in flight.
+	Doubts map[string]string
+	// OnBoot returns before any call is sent on a boot that is new to this executor.
+	// It is not called while a doubt is unsettled. It must fail for an executor that
+	// has lost the run: a host that was cleaned cannot tell it from a first visitor.
+	OnBoot func(ctx context.Context, key, boot string) error
+	Warn   func(host, text string)
+	// Patience is how long a lost link is tried again. Zero means DefaultPatience.
+	Patience time.Duration
+}
+
+// DefaultPatience is how long an outage may last without failing a call.
+const DefaultPatience = 2 * time.Minute
+
+var errClosed = errors.New("the run's connections are closed")
+
+// Pool holds one executor's connections. It is safe for concurrent use.
+type Pool struct {
+	options Options
+	// executor tells this pool's receipts from those of earlier ones.
+	executor string
+	// shell is the path of sh on this machine.
+	shell string
+	// life ends at Close.
+	life context.Context
+	end  context.CancelCauseFunc
+	// watchers bounds the looks at slow calls that are under way at once.
+	watchers chan struct{}
+	calls    atomic.Int64
+	killed   atomic.Bool
+	// localScripts counts the scripts that have run on this machine.
+	localScripts atomic.Int64
+
+	mu       sync.Mutex
+	machines map[string]*machine
+	scripts  map[string]*atomic.Int64 // by address
+}
+
+// NewPool returns a pool that has no connection yet.
+func NewPool(options Options) *Pool {
+	options.Patience = cmp.Or(options.Patience, DefaultPatience)
+	if options.Warn == nil {
+		options.Warn = func(string, string) {}
+	}
+	p := &Pool{
+		options:  options,
+		executor: rand.Text()[:10],
+		shell:    "/bin/sh",
+		watchers: make(chan struct{}, 32),
+		machines: map[string]*machine{},
+		scripts:  map[string]*atomic.Int64{},
+	}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	return p
+}
+
+// Shell returns a user's shell on a host. It connects at first use.
+func (p *Pool) Shell(target Target, become *Become) Shell {
+	s := shell{account: p.machine(target).account(target, become)}
+	if target.Local {
+		s.dir = cmp.Or(target.Dir, p.options.Dir)
+	}
+	return s
+}
+
+// Warm connects in the background. It writes nothing on the host, and leaves
+// errors for the first call to report.
+func (p *Pool) Warm(ctx context.Context, target Target, become *Become) {
+	a := p.machine(target).account(target, become)
+	if !a.cold() {
+		return
+	}
+	go func() {
+		if s, err := a.acquire(ctx); err == nil {
+			a.release(s)
+		}
+	}()
+}
+
+// Reset drops the connections to a host, so that the next call logs in afresh.
+func (p *Pool) Reset(target Target) { p.machine(target).reset() }
+
+// Close drops every connection. Calls in flight keep running on their hosts.
+func (p *Pool) Close() {
+	p.end(errClosed)
+	for _, m := range p.allMachines() {
+		m.reset()
+	}
+}
+
+func (p *Pool) machine(target Target) *machine {
+	key := target.Key()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	m := p.machines[key]
+	if m != nil {
+		return m
+	}
+	m = &machine{pool: p, key: key, inherited: p.options.Doubts[key], scripts: &p.localScripts, announcing: make(chan struct{}, 1)}
+	if address := target.address(); !target.Local {
+		if p.scripts[address] == nil {
+			p.scripts[address] = new(atomic.Int64)
+		}
+		m.scripts = p.scripts[address]
+	}
+	p.machines[key] = m
+	return m
+}
+
+func (p *Pool) allMachines() []*machine {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := make([]*machine, 0, len(p.machines))
+	for _, m := range p.machines {
+		all = append(all, m)
+	}
+	return all
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,3 @@
+package host
+
+func (p *Pool) newRemote(Target) transport { return localTransport{shell: "/nonexistent"} }
