@@ -1,0 +1,84 @@
+//go:build e2e || bench
+
+package lab
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"kk.dev/kk/internal/host"
+)
+
+// Target reaches host n from the test's own process, through a loopback port that
+// leads to its sshd. It reads no ssh configuration and records no host key.
+func (l *Lab) Target(n int, user string) host.Target {
+	l.t.Helper()
+	return host.Target{
+		Name: l.Name(n), Address: "127.0.0.1", Port: l.Port(n), User: user, PrivateKeyFile: l.Key,
+		SSHArgs: "-F none -o UserKnownHostsFile=/dev/null -o GlobalKnownHostsFile=/dev/null -o IdentityAgent=none",
+	}
+}
+
+// Port returns the loopback port that leads to host n's sshd.
+func (l *Lab) Port(n int) int {
+	l.t.Helper()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if port, ok := l.ports[n]; ok {
+		return port
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		l.t.Fatal(err)
+	}
+	context.AfterFunc(l.t.Context(), func() { listener.Close() })
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go l.forward(near, net.JoinHostPort(l.Address(n), "22"))
+		}
+	}()
+	l.ports[n] = listener.Addr().(*net.TCPAddr).Port
+	return l.ports[n]
+}
+
+func (l *Lab) forward(near net.Conn, address string) {
+	defer near.Close()
+	far, err := l.Dial(address)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer far.Close()
+		_, _ = io.Copy(far, near)
+	}()
+	_, _ = io.Copy(near, far)
+}
+
+// Dial connects to an IP address and port in the lab's network.
+func (l *Lab) Dial(address string) (conn net.Conn, err error) {
+	namespace, err := os.Open("/run/netns/" + l.name)
+	if err != nil {
+		return nil, err
+	}
+	defer namespace.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // never unlocked, so that no other goroutine gets this thread
+		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+			conn, err = net.DialTimeout("tcp", address, 5*time.Second)
+		}
+	}()
+	<-done
+	return conn, err
+}
