@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,6 +22,8 @@ type Options struct {
 	Home string
 	// Notify, if set, is given a line for the user when requests are held up by another process.
 	Notify func(message string)
+
+	probeInterval time.Duration
 }
 
 // Connection is an API to talk to.
