@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/shlex"
+
+	"kk.dev/kk/internal/host/login"
 )
 
 // escalate starts a shell as the become user. sudo is tried without a terminal
@@ -28,15 +30,13 @@ func (a *account) escalate(ctx context.Context) (*session, error) {
 	if errors.As(err, new(declined)) && !e.terminal && !e.answered {
 		e.terminal = true
 		var again error
-		if s, again = e.try(ctx); !errors.Is(again, errNoTerminal) {
+		if s, again = e.try(ctx); !errors.Is(again, login.ErrNoTerminal) {
 			err = again
 		}
 		a.terminal.Store(err == nil)
 	}
 	return s, err
 }
-
-var errNoTerminal = errors.New("the host refused a terminal, which the become method needs")
 
 // declined is a become program's exit before it started the shell.
 type declined struct{ error }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"kk.dev/kk/internal/host/login"
 )
 
 // Options are one executor's settings for one run.
@@ -54,8 +56,9 @@ type Pool struct {
 	// shell is the path of sh on this machine.
 	shell string
 	// life ends at Close.
-	life context.Context
-	end  context.CancelCauseFunc
+	life   context.Context
+	end    context.CancelFunc
+	dialer *login.Dialer
 	// watchers bounds the looks at slow calls that are under way at once.
 	watchers chan struct{}
 	calls    atomic.Int64
@@ -82,7 +85,11 @@ func NewPool(options Options) *Pool {
 		machines: map[string]*machine{},
 		scripts:  map[string]*atomic.Int64{},
 	}
-	p.life, p.end = context.WithCancelCause(context.Background())
+	p.life, p.end = context.WithCancel(context.Background())
+	p.dialer = login.NewDialer(p.life, login.Options{
+		KnownHosts: options.KnownHosts, AcceptHostKeys: options.AcceptHostKeys, PinnedKeys: options.PinnedKeys,
+		Ask: options.Ask, Warn: options.Warn,
+	})
 	return p
 }
 
@@ -114,7 +121,7 @@ func (p *Pool) Reset(target Target) { p.machine(target).reset() }
 
 // Close drops every connection. Calls in flight keep running on their hosts.
 func (p *Pool) Close() {
-	p.end(errClosed)
+	p.end()
 	for _, m := range p.allMachines() {
 		m.reset()
 	}
