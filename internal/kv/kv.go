@@ -26,7 +26,8 @@ func parse(s *scanner, pos value.Pos, isKey func(string) bool) (*value.Map, stri
 	var rest strings.Builder
 	// owed is the space that goes before the next word of rest.
 	owed := false
-	for s.gap(); s.at < len(s.text); {
+	indent := s.gap()
+	for s.at < len(s.text) {
 		start := s.at
 		w, err := s.word()
 		if err != nil {
@@ -43,9 +44,12 @@ func parse(s *scanner, pos value.Pos, isKey func(string) bool) (*value.Map, stri
 			if owed {
 				rest.WriteByte(' ')
 			}
-			gap, owed = strings.CutSuffix(gap, " ")
-			rest.WriteString(w.freeForm() + gap)
+			if s.at < len(s.text) {
+				gap, owed = strings.CutSuffix(gap, " ")
+			}
+			rest.WriteString(indent + w.freeForm() + gap)
 		}
+		indent = ""
 		if pos.Line > 0 {
 			pos.Line += strings.Count(s.text[start:s.at], "\n")
 		}

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -29,26 +30,25 @@ func isSpace(c byte) bool { return c == ' ' || c == '\n' }
 
 // gap passes the space before the next word, and returns it without continuations.
 func (s *scanner) gap() string {
-	start, joined := s.at, false
+	var gap []byte
 	for s.at < len(s.text) {
-		if isSpace(s.text[s.at]) {
-			s.at++
-			continue
-		}
-		after := s.text[s.at+1:]
-		if s.text[s.at] != '\\' || (after != "" && !isSpace(after[0])) {
-			break
+		c, after := s.text[s.at], s.text[s.at+1:]
+		switch {
+		case isSpace(c):
+			gap = append(gap, c)
+		case c == '\\' && (after == "" || isSpace(after[0])):
+			gap = bytes.TrimSuffix(gap, []byte(" "))
+			if next := strings.TrimLeft(after, " "); strings.HasPrefix(next, "\n") {
+				s.at = len(s.text) - len(next)
+			}
+		case len(gap) == 0 && s.at > 0:
+			return " "
+		default:
+			return string(gap)
 		}
 		s.at++
-		if next := strings.TrimLeft(after, " "); strings.HasPrefix(next, "\n") {
-			s.at = len(s.text) - len(next) + 1
-		}
-		start, joined = s.at, true
 	}
-	if joined && start == s.at {
-		return " "
-	}
-	return s.text[start:s.at]
+	return string(gap)
 }
 
 func (s *scanner) word() (word, error) {

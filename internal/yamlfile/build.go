@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -132,6 +133,13 @@ func (b *builder) tagged(n *yaml.Node) (value.Value, error) {
 
 func (b *builder) collection(n *yaml.Node, tag string) (value.Value, error) {
 	isList := n.Kind == yaml.SequenceNode
+	for i, item := range n.Content {
+		// The library reads {name:} as the key "name:".
+		bare := isList || i%2 == 1 || n.Content[i+1].Value == "" && n.Content[i+1].Tag == "!!null"
+		if bare && n.Style&yaml.FlowStyle != 0 && item.Style == 0 && strings.HasSuffix(item.Value, ":") {
+			return nil, b.errorf(item.Line, "put a space after the colon of a key, or quotes around text that ends in a colon")
+		}
+	}
 	switch {
 	case isList && (tag == "" || tag == "!!seq"):
 		return b.list(n.Content)

@@ -59,6 +59,20 @@ func (b *builder) nodes(text string) ([]*yaml.Node, error) {
 	if err := b.checkCharacters(text); err != nil {
 		return nil, err
 	}
+	nodes, err := b.decode(text)
+	if err == nil {
+		return nodes, nil
+	}
+	if second := withStandIns(text); second != text {
+		nodes, err = b.decode(second)
+		for _, node := range nodes {
+			removeStandIns(node)
+		}
+	}
+	return nodes, err
+}
+
+func (b *builder) decode(text string) ([]*yaml.Node, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var nodes []*yaml.Node
 	for {
