@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"kk.dev/kk/internal/event"
 )
@@ -19,8 +20,6 @@ const (
 	recapHostColumns = 26
 	// gutter starts each line of a host's text, so that none can pass for one of kk's own.
 	gutter = "    | "
-	// maxOpenLine is how much of a running command's line is kept while its end is awaited.
-	maxOpenLine = 4096
 )
 
 // printer writes the lines that stay, in the shape of ansible-playbook's.
@@ -74,7 +73,14 @@ func (p *printer) print(e event.Event) {
 	}
 }
 
+// recapShape is what scripts look for in kk's output to learn how a run went.
+var recapShape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:([\s\pZ]+ok=\S*[\s\pZ]+changed=)`) })
+
+// line prints any line but the recap's, and spells out the colon of anything in it that has that shape.
 func (p *printer) line(c color, safe string) {
+	if strings.Contains(safe, "ok=") {
+		safe = recapShape().ReplaceAllString(safe, `\u003a$1`)
+	}
 	p.out.WriteString(p.paint(c, safe))
 	p.out.WriteByte('\n')
 }
@@ -248,56 +254,15 @@ func (p *printer) detail(label, text string) {
 func (p *printer) diff(diff string) {
 	for line := range strings.Lines(diff) {
 		switch line = Safe(strings.TrimSuffix(line, "\n")); {
-		case strings.HasPrefix(line, "+") && !looksLikeRecap(line):
+		case strings.HasPrefix(line, "+"):
 			p.line(green, line)
-		case strings.HasPrefix(line, "-") && !looksLikeRecap(line):
+		case strings.HasPrefix(line, "-"):
 			p.line(red, line)
 		case strings.HasPrefix(line, "@@ "):
 			p.line(cyan, line)
-		case looksLikeRecap(line):
-			p.line(uncolored, gutter+line)
 		default:
 			p.line(uncolored, line)
 		}
-	}
-}
-
-// looksLikeRecap finds the lines of a diff that need the gutter. The others do without, to stay a valid patch.
-func looksLikeRecap(line string) bool {
-	return strings.Contains(line, "ok=") && strings.Contains(line, "changed=")
-}
-
-func (p *printer) output(e event.Event) {
-	if p.openLines[e.Host] == nil {
-		p.openLines[e.Host] = map[string]string{}
-	}
-	text := p.openLines[e.Host][e.Stream] + e.Text
-	end := strings.LastIndexByte(text, '\n') + 1
-	if len(text)-end > maxOpenLine {
-		end = len(text)
-	}
-	p.outputLines(e.Host, text[:end])
-	p.openLines[e.Host][e.Stream] = text[end:]
-}
-
-func (p *printer) outputLines(host, text string) {
-	for line := range strings.Lines(text) {
-		p.line(uncolored, p.paint(dim, "  "+who(host, "")+" | ")+Safe(strings.TrimRight(line, "\r\n")))
-	}
-}
-
-func (p *printer) endOutput(host string) {
-	if streams := p.openLines[host]; streams != nil {
-		for _, stream := range slices.Sorted(maps.Keys(streams)) {
-			p.outputLines(host, streams[stream])
-		}
-		delete(p.openLines, host)
-	}
-}
-
-func (p *printer) endAllOutput() {
-	for _, host := range slices.Sorted(maps.Keys(p.openLines)) {
-		p.endOutput(host)
 	}
 }
 
@@ -310,10 +275,10 @@ func (p *printer) recap(stats []event.Stats) {
 		} else if s.Changed > 0 {
 			c = yellow
 		}
-		p.line(uncolored, p.paint(c, pad(SafeLine(s.Host), recapHostColumns))+" :"+
-			p.count("ok", s.OK, green)+p.count("changed", s.Changed, yellow)+p.count("unreachable", s.Unreachable, red)+
-			p.count("failed", s.Failed, red)+p.count("skipped", s.Skipped, cyan)+p.count("rescued", s.Rescued, green)+
-			p.count("ignored", s.Ignored, magenta))
+		p.out.WriteString(p.paint(c, pad(SafeLine(s.Host), recapHostColumns)) + " :" +
+			p.count("ok", s.OK, green) + p.count("changed", s.Changed, yellow) + p.count("unreachable", s.Unreachable, red) +
+			p.count("failed", s.Failed, red) + p.count("skipped", s.Skipped, cyan) + p.count("rescued", s.Rescued, green) +
+			p.count("ignored", s.Ignored, magenta) + "\n")
 	}
 	p.line(uncolored, "")
 }
