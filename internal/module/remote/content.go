@@ -67,6 +67,9 @@ func (c *Content) Open() (io.ReadCloser, error) {
 	return &summingReader{ReadCloser: reader, content: c, hash: sha1.New()}, nil
 }
 
+// OpenUnsummed reads the content where no checksum will be wanted.
+func (c *Content) OpenUnsummed() (io.ReadCloser, error) { return c.open() }
+
 // Input sends the content with a call.
 func (c *Content) Input(near string) *host.Input {
 	return &host.Input{Open: c.Open, Size: c.size, Near: near}

@@ -54,6 +54,8 @@ type Edit struct {
 	Backup   bool
 	// Parents makes the missing folders of a new file.
 	Parents bool
+	// ReplaceLink puts the changed text in place of a link, not in its target.
+	ReplaceLink bool
 	// Once marks an edit that would change its own result again.
 	Once bool
 	// Change returns the text that the file should have. If there is no file,
@@ -81,7 +83,7 @@ func EditFile(ctx context.Context, t *module.Task, e Edit) (Written, error) {
 	}
 	w := Write{
 		Path: e.Path, Content: Text(text), Attributes: e.Attributes,
-		Validate: e.Validate, Backup: e.Backup, Follow: true, Once: e.Once && !t.Check,
+		Validate: e.Validate, Backup: e.Backup, Follow: !e.ReplaceLink || text == old.Text, Once: e.Once && !t.Check,
 	}
 	if e.Parents {
 		w.Parents = &Attributes{}

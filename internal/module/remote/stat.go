@@ -138,6 +138,9 @@ type Entry struct {
 // command must start from "." so that no name holds the "//" that starts a record.
 const List = ` -exec $kk_stat $kk_opt "//$kk_format|$kk_name" {} +`
 
+// ListTargets is List for what links lead to.
+const ListTargets = ` -exec $kk_stat -L $kk_opt "//$kk_format|$kk_name" {} +`
+
 // ParseEntries reads what List printed.
 func ParseEntries(out string) []Entry {
 	var entries []Entry
