@@ -92,3 +92,13 @@ type Failure struct {
 	// Message is the start of the error.
 	Message string `json:"message,omitempty"`
 }
+
+// RetryPending reports whether spec.retry is yet to be acted on.
+func (p *Pipeline) RetryPending() bool {
+	return p.Spec.Retry != nil && p.Spec.Retry.Attempt > p.Status.Attempt
+}
+
+// Finished reports whether the run has succeeded, or has failed and is not asked to retry.
+func (p *Pipeline) Finished() bool {
+	return p.Status.Phase == PhaseSucceeded || p.Status.Phase == PhaseFailed && !p.RetryPending()
+}

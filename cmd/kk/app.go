@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/internal/runs"
+	"kk.dev/kk/internal/ui"
+	consts "kk.dev/kk/pkg/const"
+	"kk.dev/kk/pkg/proxy"
+)
+
+// app is what all commands share: the global flags, and the connection that they choose.
+type app struct {
+	kubeconfig, context, namespace string
+	verbosity                      verbosity
+
+	connection *proxy.Connection
+	client     *runs.Client
+}
+
+// stateHome returns kk's state folder.
+func stateHome() (string, error) {
+	if home := os.Getenv(consts.HomeEnv); home != "" {
+		return filepath.Abs(home)
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "kk"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", errors.New("kk needs a folder for its state; set KK_HOME or HOME")
+	}
+	return filepath.Join(home, ".local", "state", "kk"), nil
+}
+
+// proxyOptions returns the API that the global flags choose.
+func (a *app) proxyOptions() (proxy.Options, error) {
+	home, err := stateHome()
+	return proxy.Options{Kubeconfig: a.kubeconfig, Context: a.context, Home: home, Notify: warn}, err
+}
+
+// connect opens the API on its first call. execute closes it.
+func (a *app) connect(ctx context.Context) (*runs.Client, error) {
+	if a.client != nil {
+		return a.client, nil
+	}
+	options, err := a.proxyOptions()
+	if err != nil {
+		return nil, err
+	}
+	if a.connection, err = proxy.Connect(ctx, options); err != nil {
+		return nil, err
+	}
+	api, err := kube.NewClient(a.connection.Config)
+	if err != nil {
+		return nil, err
+	}
+	a.client = &runs.Client{Config: a.connection.Config, API: api, Ask: ui.Ask, Warn: warn, LocalState: filepath.Join(options.Home, "receipts")}
+	return a.client, nil
+}
+
+// currentNamespace leaves the embedded store unopened.
+func (a *app) currentNamespace(ctx context.Context) (string, error) {
+	if a.namespace != "" || a.kubeconfig == "" && a.context == "" {
+		return cmp.Or(a.namespace, consts.DefaultNamespace), nil
+	}
+	if _, err := a.connect(ctx); err != nil {
+		return "", err
+	}
+	return a.connection.Namespace, nil
+}
+
+// connectTo also returns the run that a command's optional argument names, as NAME or pipeline/NAME.
+func (a *app) connectTo(ctx context.Context, args []string) (*runs.Client, types.NamespacedName, error) {
+	var key types.NamespacedName
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, key, err
+	}
+	if len(args) > 0 {
+		if key.Name, err = runName(args[0]); err != nil {
+			return nil, key, err
+		}
+	}
+	key.Namespace, err = a.currentNamespace(ctx)
+	return c, key, err
+}
+
+func (a *app) close() error {
+	if a.connection == nil {
+		return nil
+	}
+	return a.connection.Close()
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"kk.dev/kk/internal/engine"
+	"kk.dev/kk/internal/event"
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/runs"
+	"kk.dev/kk/internal/runstore"
+	"kk.dev/kk/internal/ui"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+var eventFormats = []string{ui.Auto, ui.Plain, ui.JSON}
+
+const eventFormatHelp = "auto (live on a terminal), plain, or json for one event a line"
+
+// attend executes a run, shows it, and turns its end into kk's exit.
+func (a *app) attend(ctx context.Context, p *v1alpha1.Pipeline, display ui.Options) error {
+	display.Verbose = max(a.verbosity.tasks, int(p.Spec.Options.Verbosity))
+	screen := ui.New(os.Stdout, os.Stderr, display)
+	ctx, audience, release := heedSignals(ctx, screen)
+	defer release()
+	last, err := a.client.Execute(ctx, p, audience)
+	if err := screen.Close(); err != nil && !errors.Is(err, syscall.EPIPE) {
+		warn(fmt.Sprintf("not all could be shown (%v); `%s` has it", err, a.commandFor("logs", p)))
+	}
+	if errors.Is(err, runstore.ErrIncomplete) {
+		return fmt.Errorf("run %s: %w, and no host was touched; start it again with `kk run`", p.Name, err)
+	}
+	if err != nil {
+		return fmt.Errorf("run %s: %w", p.Name, err)
+	}
+	return a.conclude(last)
+}
+
+// heedSignals makes Ctrl-C pause the run and then cancel it, and other signals stop it cleanly.
+func heedSignals(ctx context.Context, screen *ui.UI) (context.Context, runs.Audience, func()) {
+	ctx, leave := context.WithCancel(ctx)
+	signals, pause, cancel, released := make(chan os.Signal, 4), make(chan struct{}), make(chan struct{}), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A reader that goes away must not end the run. Unlike signal.Ignore, this is not inherited by commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	notice := func(text string) { screen.Show(event.Event{Time: time.Now(), Type: event.Notice, Text: text}) }
+	go func() {
+		for presses := 0; ; {
+			select {
+			case <-released:
+				return
+			case received := <-signals:
+				if received != os.Interrupt {
+					leave()
+					continue
+				}
+			}
+			switch presses++; presses {
+			case 1:
+				close(pause)
+				notice("stopping; press Ctrl-C again to stop the commands on the hosts too")
+			case 2:
+				close(cancel)
+				notice("stopping the commands on the hosts")
+			default:
+				// A run survives being cut off, so this is safe however stuck kk is.
+				os.Exit(engine.ExitStopped)
+			}
+		}
+	}()
+	return ctx, runs.Audience{Show: screen.Show, Pause: pause, Cancel: cancel}, func() {
+		signal.Stop(signals)
+		close(released)
+		leave()
+	}
+}
+
+// conclude says how to go on with a run that has not succeeded, and returns its exit code.
+func (a *app) conclude(p *v1alpha1.Pipeline) error {
+	status, resume := &p.Status, a.commandFor("resume", p)
+	unknown := slices.ContainsFunc(status.Failures, func(f v1alpha1.Failure) bool { return f.Reason == string(event.Unknown) })
+	switch {
+	case status.Phase == v1alpha1.PhaseSucceeded:
+		return nil
+	case status.Phase != v1alpha1.PhaseFailed:
+		say("Run %s was stopped. To go on from where it was: %s", p.Name, resume)
+		return exitError{code: engine.ExitStopped}
+	case unknown:
+		say("Run %s has tasks that may or may not have run. Look at their hosts, then choose:\n"+
+			"  %s --retry-unknown   runs them again\n  %[2]s --skip-failed     goes on after them", p.Name, resume)
+	case len(status.Failures) > 0:
+		say("Run %s failed. To retry from the failed tasks: %s (or add --skip-failed to go on after them)", p.Name, resume)
+	default:
+		say("Run %s failed.", p.Name)
+	}
+	if status.ExitCode == nil {
+		return exitError{code: engine.ExitError}
+	}
+	return exitError{code: int(*status.ExitCode)}
+}
+
+// commandFor returns a line to paste, which finds the run again.
+func (a *app) commandFor(verb string, p *v1alpha1.Pipeline) string {
+	words := []string{"kk", verb, p.Name}
+	if a.namespace != "" || p.Namespace != a.connection.Namespace {
+		words = append(words, "-n", p.Namespace)
+	}
+	for _, flag := range [][2]string{{"--kubeconfig", a.kubeconfig}, {"--context", a.context}} {
+		if flag[1] != "" {
+			words = append(words, flag[0], host.Quote(flag[1]))
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/internal/manifest"
+	"kk.dev/kk/internal/objects"
+)
+
+func init() { commands = append(commands, newDelete) }
+
+type deleteFlags struct {
+	selectionFlags
+	all   bool
+	files []string
+}
+
+func newDelete(a *app) *cobra.Command {
+	var flags deleteFlags
+	cmd := &cobra.Command{
+		Use:   "delete [KIND] NAME...",
+		Short: "Delete objects",
+		Long: "Delete objects, with all that they own.\n" +
+			"For a run that has not succeeded, kk first stops what it left running and removes its receipts from the hosts that answer.",
+		Example:           "  kk delete pipeline site-x7k2p\n  kk delete pipelines --all\n  kk delete -f inventory.yaml",
+		ValidArgsFunction: a.completeObject,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			selection, err := objects.Select(args)
+			ways := 0
+			for _, given := range []bool{len(selection.Names) > 0, flags.all || flags.labels != "", len(flags.files) > 0} {
+				if given {
+					ways++
+				}
+			}
+			if err == nil && (ways != 1 || len(flags.files) > 0 && len(args) > 0) {
+				err = errors.New("say what to delete in one way: by names, with --all or --selector, or with -f")
+			}
+			if err != nil {
+				return usageError(cmd, err)
+			}
+			if len(flags.files) > 0 {
+				return a.deleteFiles(cmd.Context(), flags.files)
+			}
+			return a.deleteSelected(cmd.Context(), args, flags.selectionFlags)
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().BoolVar(&flags.all, "all", false, "every object of the kind")
+	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "the objects in this `FILE`; may be repeated")
+	return cmd
+}
+
+func (a *app) deleteSelected(ctx context.Context, args []string, flags selectionFlags) error {
+	lister, err := a.lister(ctx, args, flags, true)
+	if err != nil {
+		return err
+	}
+	items, err := lister.List(ctx)
+	if len(items) == 0 && err == nil {
+		say("%s", lister.None())
+	}
+	for _, item := range items {
+		err = errors.Join(err, a.delete(ctx, lister.Kind, client.ObjectKey{Namespace: item.Namespace, Name: item.Name}))
+	}
+	return err
+}
+
+func (a *app) deleteFiles(ctx context.Context, files []string) error {
+	documents, err := manifest.Read(files)
+	if err != nil {
+		return err
+	}
+	_, key, err := a.connectTo(ctx, nil)
+	if err == nil {
+		err = manifest.Place(documents, key.Namespace, a.namespace != "")
+	}
+	if err != nil {
+		return err
+	}
+	// Runs go first, as cleaning their hosts may take the Secrets beside them.
+	pipelines, others := manifest.Split(documents)
+	for _, d := range append(pipelines, others...) {
+		err = errors.Join(err, a.delete(ctx, d.Kind, client.ObjectKeyFromObject(d.Object)))
+	}
+	return err
+}
+
+func (a *app) delete(ctx context.Context, kind kube.Kind, key client.ObjectKey) error {
+	if key.Name == "" {
+		return fmt.Errorf("a %s without a name cannot be deleted", kind.Kind)
+	}
+	if kind.Kind == kube.Pipelines.Kind {
+		p, err := a.client.Find(ctx, key)
+		if err != nil {
+			return err
+		}
+		if err := a.client.Delete(ctx, p); err != nil {
+			return fmt.Errorf("run %s: %w", p.Name, err)
+		}
+	} else {
+		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+		object.SetGroupVersionKind(kind.GroupVersionKind)
+		if err := a.client.API.Delete(ctx, object); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("%s/%s deleted\n", kind.Singular(), key.Name)
+	return nil
+}

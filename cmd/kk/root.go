@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"kk.dev/kk/internal/suggest"
+)
+
+// commands makes the subcommands. Each has a file of its own, which adds it here from init.
+var commands []func(*app) *cobra.Command
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kk",
+		Short: "Run Ansible playbooks so that they survive anything",
+		Long: "kk runs Ansible playbooks on hosts, so that a run can be cut off anywhere and carried on.\n" +
+			"It keeps its state in $KK_HOME (by default $XDG_STATE_HOME/kk), unless --kubeconfig or --context names a cluster.",
+		Example:       "  kk run -i hosts.ini site.yaml\n  kk resume\n  kk get pipelines",
+		Version:       currentVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args: usage(func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			var names []string
+			for _, c := range cmd.Commands() {
+				names = append(names, c.Name())
+			}
+			return fmt.Errorf("there is no command %q%s", args[0], suggest.Hint(args[0], names))
+		}),
+		RunE:             func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRun: func(*cobra.Command, []string) { a.verbosity.startLogging() },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "keep objects in the cluster that this `FILE` names")
+	flags.StringVar(&a.context, "context", "", "keep objects in the cluster of the kubeconfig context with this `NAME`")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", "the `NAME` of the objects' namespace, if not the context's or \"default\"")
+	flags.VarPF(&a.verbosity, "verbose", "v", "-v, -vv and -vvv show more of each task; -v=N shows kk's own log at klog level N, up to 7").NoOptDefVal = oneMore
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if usual, ok := flagAliases[name]; ok {
+			name = usual
+		}
+		return pflag.NormalizedName(name)
+	})
+	root.SetFlagErrorFunc(flagError)
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+// flagAliases are klog's and ansible-playbook's other spellings.
+var flagAliases = map[string]string{
+	"v": "verbose", "inventory-file": "inventory", "key-file": "private-key",
+	"ask-vault-password": "ask-vault-pass", "vault-pass-file": "vault-password-file",
+	"conn-pass-file": "connection-password-file", "become-pass-file": "become-password-file",
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := strings.CutPrefix(err.Error(), "unknown flag: "); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		err = fmt.Errorf("%w%s", err, suggest.Hint(unknown, names))
+	}
+	return usageError(cmd, err)
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return exitError{exitUsage, fmt.Errorf("%w\n  `%s --help` shows the usage.", err, cmd.CommandPath())} //nolint:staticcheck // The second line is a sentence.
+}
+
+// usage makes a check of the arguments fail as a wrong command line.
+func usage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return usageError(cmd, err)
+		}
+		return nil
+	}
+}
+
+// choice is a flag that takes one of some words.
+type choice struct {
+	value *string
+	words []string
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return "FORMAT" }
+
+func (c choice) Set(word string) error {
+	if !slices.Contains(c.words, word) {
+		return fmt.Errorf("it must be one of %s", strings.Join(c.words, ", "))
+	}
+	*c.value = word
+	return nil
+}
+
+func addOutputFlag(cmd *cobra.Command, format *string, help string, formats ...string) {
+	cmd.Flags().VarP(choice{format, formats}, "output", "o", help)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+}

@@ -1,0 +1,119 @@
+// Package runinput defines the archive that fixes what a run reads: all that its Pipeline does not say in the clear.
+package runinput
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Input holds secrets.
+type Input struct {
+	// Dir is the folder that the run was started in. Playbooks and RolesPath are absolute.
+	Dir       string   `json:"dir"`
+	Playbooks []string `json:"playbooks"`
+	RolesPath []string `json:"rolesPath,omitempty"`
+	Inline    *Inline  `json:"inline,omitempty"`
+	// Limit is the spec's, with its files read.
+	Limit string `json:"limit,omitempty"`
+	// Gathering and the rest come from ansible.cfg, or may hold a password.
+	Gathering   string `json:"gathering,omitempty"`
+	SSHArgs     string `json:"sshArgs,omitempty"`
+	Port        int    `json:"port,omitempty"`
+	BecomeFlags string `json:"becomeFlags,omitempty"`
+	BecomeExe   string `json:"becomeExe,omitempty"`
+	// Credentials is set if the Inventory object names Secrets or host keys, which each executor reads afresh.
+	Credentials bool `json:"credentials,omitempty"`
+
+	// Passwords are bytes because JSON would mend those that are not UTF-8.
+	Password       []byte   `json:"password,omitempty"`
+	BecomePassword []byte   `json:"becomePassword,omitempty"`
+	VaultPasswords [][]byte `json:"vaultPasswords,omitempty"`
+
+	// Inventory is from Inventory.Marshal, the variables from inventory.MarshalVars, and Sources from Recorder.Pack.
+	Inventory []byte `json:"-"`
+	ExtraVars []byte `json:"-"`
+	Answers   []byte `json:"-"`
+	Sources   []byte `json:"-"`
+}
+
+// The archive is a version, a flag for compression, and then the JSON and the four parts, each after its length.
+const (
+	formatVersion = 1
+	compressFrom  = 64 << 10
+)
+
+var errDamaged = errors.New("the run's stored sources are damaged")
+
+func (in *Input) parts(settings *[]byte) []*[]byte {
+	return []*[]byte{settings, &in.Inventory, &in.ExtraVars, &in.Answers, &in.Sources}
+}
+
+// Encode returns the archive.
+func (in *Input) Encode() ([]byte, error) {
+	settings, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	var body []byte
+	for _, part := range in.parts(&settings) {
+		body = append(binary.AppendUvarint(body, uint64(len(*part))), *part...)
+	}
+	// Sources are compressed already.
+	if len(body)-len(in.Sources) < compressFrom {
+		return append([]byte{formatVersion, 0}, body...), nil
+	}
+	archive := bytes.NewBuffer([]byte{formatVersion, 1})
+	w, err := flate.NewWriter(archive, flate.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(body)
+	err = errors.Join(err, w.Close())
+	return archive.Bytes(), err
+}
+
+// Decode reads what Encode wrote.
+func Decode(archive []byte) (*Input, error) {
+	if len(archive) < 2 {
+		return nil, errDamaged
+	}
+	if archive[0] > formatVersion {
+		return nil, fmt.Errorf("the run's sources have format %d, and this kk reads up to %d; use a newer kk", archive[0], formatVersion)
+	}
+	body := archive[2:]
+	if archive[1] != 0 {
+		var err error
+		if body, err = io.ReadAll(flate.NewReader(bytes.NewReader(body))); err != nil {
+			return nil, errDamaged
+		}
+	}
+	var (
+		in       Input
+		settings []byte
+	)
+	for _, part := range in.parts(&settings) {
+		size, n := binary.Uvarint(body)
+		if n <= 0 || size > uint64(len(body)-n) {
+			return nil, errDamaged
+		}
+		*part, body = body[n:n+int(size)], body[n+int(size):]
+	}
+	if json.Unmarshal(settings, &in) != nil {
+		return nil, errDamaged
+	}
+	return &in, nil
+}
+
+// Texts returns passwords as strings.
+func Texts(passwords [][]byte) []string {
+	texts := make([]string, len(passwords))
+	for i, password := range passwords {
+		texts[i] = string(password)
+	}
+	return texts
+}

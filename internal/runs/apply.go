@@ -1,0 +1,54 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/manifest"
+	"kk.dev/kk/internal/runstore"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// Apply is Submit for a Pipeline that may exist. Then p becomes the stored one, with the changes that the API allows.
+func (c *Client) Apply(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha1.InventorySpec, input []byte) (manifest.Result, error) {
+	if p.Name == "" {
+		return manifest.Created, c.Submit(ctx, p, hosts, input)
+	}
+	wanted, stored := p.DeepCopy(), &v1alpha1.Pipeline{}
+	if err := c.API.Get(ctx, client.ObjectKeyFromObject(p), stored); apierrors.IsNotFound(err) {
+		return manifest.Created, c.Submit(ctx, p, hosts, input)
+	} else if err != nil {
+		return "", err
+	}
+	stored.DeepCopyInto(p)
+	err := c.patch(ctx, p, func(p *v1alpha1.Pipeline) {
+		p.Spec = wanted.Spec
+		p.Spec.Source.Upload, p.Spec.Retry = stored.Spec.Source.Upload, cmp.Or(wanted.Spec.Retry, stored.Spec.Retry)
+		if hosts != nil {
+			p.Spec.InventoryRef = stored.Spec.InventoryRef
+		}
+		for key, text := range wanted.Labels {
+			metav1.SetMetaDataLabel(&p.ObjectMeta, key, text)
+		}
+		for key, text := range wanted.Annotations {
+			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, text)
+		}
+	})
+	switch upload := stored.Spec.Source.Upload; {
+	case err != nil:
+	case upload == nil || *upload != *runstore.Describe(input):
+		c.Warn(fmt.Sprintf("run %s keeps the copy of its sources that it began with; `kk run` starts a new run from these", p.Name))
+	case stored.Status.Epoch == 0:
+		// The command that created it may have been killed before this.
+		err = c.storeParts(ctx, p, hosts, input)
+	}
+	if p.ResourceVersion == stored.ResourceVersion {
+		return manifest.Unchanged, err
+	}
+	return manifest.Configured, err
+}

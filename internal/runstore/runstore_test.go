@@ -1,0 +1,72 @@
+package runstore
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/kube/kubetest"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+func newRun(t *testing.T) Run {
+	_, c := kubetest.Start(t)
+	p := &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "site"}}
+	require.NoError(t, c.Create(t.Context(), p))
+	return Of(c, p)
+}
+
+// deaf carries out every write, and loses the answer to each that succeeds.
+type deaf struct{ client.WithWatch }
+
+func (d deaf) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	return lose(d.WithWatch.Create(ctx, object.DeepCopyObject().(client.Object)))
+}
+
+func (d deaf) Update(ctx context.Context, object client.Object, _ ...client.UpdateOption) error {
+	return lose(d.WithWatch.Update(ctx, object.DeepCopyObject().(client.Object)))
+}
+
+func lose(err error) error {
+	if err == nil {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func TestTheJournalTellsALostAnswerFromAnotherExecutor(t *testing.T) {
+	run := newRun(t)
+	run.client = deaf{run.client}
+	journal := run.Journal()
+	require.NoError(t, journal.Append(t.Context(), 0, []byte("first")))
+	require.NoError(t, journal.Append(t.Context(), 1, []byte("second")))
+	require.ErrorIs(t, journal.Append(t.Context(), 1, []byte("another's")), host.ErrSuperseded)
+	pieces, err := journal.Load(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, [][]byte{[]byte("first"), []byte("second")}, pieces)
+}
+
+func TestInputIsWholeOrRefused(t *testing.T) {
+	run, input := newRun(t), make([]byte, 2*inputPiece+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
+	upload := Describe(input)
+	require.NoError(t, run.PutInput(t.Context(), input))
+	stored, err := run.Input(t.Context(), upload)
+	require.NoError(t, err)
+	require.Equal(t, input, stored)
+
+	require.NoError(t, run.client.Delete(t.Context(), &corev1.Secret{ObjectMeta: run.pieceMeta(partInput, 2)}))
+	_, err = run.Input(t.Context(), upload)
+	require.ErrorIs(t, err, ErrIncomplete)
+
+	require.NoError(t, run.putSecret(t.Context(), partInput, 2, []byte("other")))
+	_, err = run.Input(t.Context(), upload)
+	require.ErrorContains(t, err, "do not match")
+}

@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kk.dev/kk/internal/engine"
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/inventory"
+	"kk.dev/kk/internal/runinput"
+	"kk.dev/kk/internal/source"
+	"kk.dev/kk/internal/vault"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// hostAccess is the part of the engine's Config that reaches the run's hosts.
+func (t *turn) hostAccess(in *runinput.Input) engine.Config {
+	spec, status := &t.pipeline.Spec, &t.pipeline.Status
+	config := engine.Config{Journal: t.store.Journal(), Hosts: host.Options{
+		RunID: string(t.pipeline.UID), Epoch: int64(t.lease.Epoch), Dir: in.Dir, LocalState: t.LocalState, Ask: t.Ask,
+	}}
+	// Consent to a changed key is for the key of that day, so it is not carried over to later turns.
+	if status.StartTime == nil {
+		config.Hosts.AcceptHostKeys = spec.Options.AcceptHostKeys
+	}
+	if t.pipeline.RetryPending() {
+		config.Hosts.AcceptHostKeys = slices.Concat(config.Hosts.AcceptHostKeys, spec.Retry.AcceptHostKeys)
+	}
+	return config
+}
+
+// configure joins the spec, the stored input and the Secrets that they name.
+func (t *turn) configure(ctx context.Context, in *runinput.Input) (engine.Config, error) {
+	spec, config := &t.pipeline.Spec, t.hostAccess(in)
+	snapshot, err := source.Unpack(in.Sources)
+	if err != nil {
+		return config, err
+	}
+	config.Playbooks, config.RolesPath = in.Playbooks, in.RolesPath
+	config.Files = func(changedByRun func(time.Time) bool) source.FS {
+		return in.Inline.Over(snapshot.View(changedByRun), spec.Inline)
+	}
+	config.Keys = vault.NewKeyring(runinput.Texts(in.VaultPasswords)...)
+	var errs [3]error
+	config.Inventory, errs[0] = inventory.Unmarshal(in.Inventory, config.Keys)
+	config.ExtraVars, errs[1] = inventory.UnmarshalVars(in.ExtraVars, config.Keys)
+	config.Answers, errs[2] = inventory.UnmarshalVars(in.Answers, config.Keys)
+	if err := errors.Join(errs[:]...); err != nil {
+		return config, fmt.Errorf("reading the run's sources: %w", err)
+	}
+
+	config.Options = engineOptions(&spec.Options, in)
+	if retry := spec.Retry; retry != nil {
+		config.Retry = engine.Retry{Count: int(retry.Attempt), SkipFailed: retry.SkipFailed, RetryUnknown: retry.Unknown}
+	}
+	fresh, err := t.store.Passwords(ctx, spec.Retry)
+	if err != nil {
+		return config, err
+	}
+	config.Options.Target.Password = cmp.Or(fresh.Login, string(in.Password))
+	config.Options.BecomeAs.Password = cmp.Or(fresh.Become, string(in.BecomePassword))
+	config.Secrets = append(runinput.Texts(in.VaultPasswords), config.Options.Target.Password, config.Options.BecomeAs.Password)
+	if in.Credentials {
+		err = t.addCredentials(ctx, &config)
+	}
+	return config, err
+}
+
+func engineOptions(o *v1alpha1.Options, in *runinput.Input) engine.Options {
+	return engine.Options{
+		Limit: in.Limit, Tags: o.Tags, SkipTags: o.SkipTags, StartAtTask: o.StartAtTask,
+		Check: o.Check, Diff: o.Diff, ForceHandlers: o.ForceHandlers,
+		Forks: int(o.Forks), Verbosity: int(o.Verbosity), Gathering: in.Gathering, Connection: o.Connection,
+		Target: host.Target{
+			User: o.User, Port: in.Port, PrivateKeyFile: o.PrivateKeyFile, SSHArgs: in.SSHArgs,
+			ConnectTimeout: time.Duration(o.TimeoutSeconds) * time.Second,
+		},
+		Become:   o.Become,
+		BecomeAs: host.Become{User: o.BecomeUser, Method: o.BecomeMethod, Flags: in.BecomeFlags, Exe: in.BecomeExe},
+	}
+}
