@@ -115,6 +115,18 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 	}
 }
 
+func TestWhatIsProbablyAMistakeGetsAWarning(t *testing.T) {
+	dir, reader := write(t, "hosts", "a x=1 # fine\nb password=ab#cd\nc x='#'\n[a]"), disk
+	var warnings []string
+	reader.Warn = func(text string) { warnings = append(warnings, text) }
+	if _, err := Load(t.Context(), reader, []string{"hosts"}, Options{Dir: dir}); err != nil {
+		t.Fatal(err)
+	}
+	if len(warnings) != 2 || !strings.Contains(warnings[0], "hosts:2: a # in") || !strings.Contains(warnings[1], "both a host and a group") {
+		t.Errorf("got %q", warnings)
+	}
+}
+
 func FuzzINI(f *testing.F) {
 	recorded.Seed(f, "ini")
 	f.Fuzz(func(t *testing.T, text string) {

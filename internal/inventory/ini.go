@@ -27,6 +27,8 @@ type iniParser struct {
 	kind    string
 	// declared has the groups with a section of hosts or children, here or in an earlier source.
 	declared map[string]bool
+	// waiting has the parents of each group that was named as a child before its own section.
+	waiting map[string][]*group
 	// mentions are the uses of a group that need it declared by the end of the file.
 	mentions []mention
 }
@@ -39,29 +41,28 @@ type mention struct {
 }
 
 func (l *loader) ini(text string, vaulted bool) error {
-	p := &iniParser{loader: l, vaulted: vaulted, group: l.inv.group(Ungrouped), kind: hostsKey, declared: map[string]bool{}}
+	p := &iniParser{loader: l, vaulted: vaulted, group: l.inv.group(Ungrouped), kind: hostsKey,
+		declared: map[string]bool{}, waiting: map[string][]*group{}}
 	for name := range l.inv.groups {
 		p.declared[name] = true
 	}
-	// waiting has the parents of each group that was named as a child before its own section.
-	waiting := map[string][]*group{}
 	for line := range strings.Lines(text) {
 		p.line++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == ';' {
 			continue
 		}
-		if err := p.parseLine(line, waiting); err != nil {
+		if err := p.parseLine(line); err != nil {
 			return at(l.pos(p.line), err)
 		}
 	}
 	return p.checkMentions()
 }
 
-func (p *iniParser) parseLine(line string, waiting map[string][]*group) error {
+func (p *iniParser) parseLine(line string) error {
 	name, kind, isSection := parseSection(line)
 	switch {
 	case isSection:
-		return p.section(name, kind, waiting)
+		return p.section(name, kind)
 	case line[0] == '[' && strings.HasSuffix(line, "]") && !isAddress(line):
 		return errors.New("a section must be [NAME], [NAME:vars] or [NAME:children], with no spaces")
 	case p.kind == varsKey:
@@ -78,7 +79,7 @@ func (p *iniParser) parseLine(line string, waiting map[string][]*group) error {
 		if child := p.inv.groups[name]; child != nil {
 			return p.inv.nest(p.group, child)
 		}
-		waiting[name] = append(waiting[name], p.group)
+		p.waiting[name] = append(p.waiting[name], p.group)
 		p.mentions = append(p.mentions, mention{name, p.line, p.group})
 		return nil
 	}
@@ -97,7 +98,7 @@ func parseSection(line string) (name, kind string, ok bool) {
 	return name, kind, strings.HasPrefix(line, "[") && closed && isGroupName(name) && isGroupName(kind) && (after == "" || after[0] == '#')
 }
 
-func (p *iniParser) section(name, kind string, waiting map[string][]*group) error {
+func (p *iniParser) section(name, kind string) error {
 	switch kind {
 	case varsKey:
 		p.mentions = append(p.mentions, mention{name: name, line: p.line})
@@ -107,12 +108,12 @@ func (p *iniParser) section(name, kind string, waiting map[string][]*group) erro
 		return fmt.Errorf("a section's kind must be vars or children, not %q%s", kind, suggest.Hint(kind, groupKeys))
 	}
 	p.group, p.kind = p.inv.group(name), kind
-	for _, parent := range waiting[name] {
+	for _, parent := range p.waiting[name] {
 		if err := p.inv.nest(parent, p.group); err != nil {
 			return err
 		}
 	}
-	delete(waiting, name)
+	delete(p.waiting, name)
 	return nil
 }
 
@@ -146,6 +147,9 @@ func (p *iniParser) hostLine(line string) error {
 		return fmt.Errorf("a line must start with a host's name; variables for the whole group go under [%s:vars]", p.group.name)
 	case address == "---", strings.HasSuffix(address, ":") && !isAddress(address):
 		return errors.New("this line looks like YAML, in a file that starts as an INI inventory; a colon after a host needs a port")
+	}
+	if whole, _ := kv.Words(line); len(whole) >= len(words) && whole[len(words)-1] != words[len(words)-1] {
+		p.reader.Warnf("%s: a # in the middle of a word starts a comment, which cuts the word short; put quotes around it", p.pos(p.line))
 	}
 	vars := &value.Map{}
 	for i, word := range words[1:] {

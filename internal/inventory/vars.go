@@ -46,8 +46,6 @@ func (inv *Inventory) Vars(name string, playbookDirs []string, reader yamlfile.R
 	if inv.derived.vars == nil {
 		inv.derived.vars = map[string]mergedVars{}
 	}
-	// The keyring may have had no listener when the sources were decrypted.
-	reader.Keys.Report()
 	h, _ := inv.find(name)
 	vars, err := inv.merge(h, slices.Concat(inv.sourceDirs, playbookDirs), reader)
 	if err == nil {

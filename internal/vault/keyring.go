@@ -16,26 +16,21 @@ import (
 // ErrNoPassword is what a vault gives when the keyring is nil or empty.
 var ErrNoPassword = errors.New("no vault password was given; use --vault-password-file")
 
-const (
-	// A decrypted text is reported line by line too, since a diff shows it so. Short lines are mostly syntax.
-	minSecretLine = 8
-	// maxSecretText keeps archives and images out of the list of things to mask.
-	maxSecretText = 1 << 20
-)
+// maxSecretText keeps archives and images out of the list of things to mask.
+const maxSecretText = 1 << 20
 
 // Keyring holds a run's vault passwords. It is safe for concurrent use, and a nil one has no passwords.
 type Keyring struct {
 	// OnSecret is called once with each decrypted secret, before anyone else sees it. Set it before
-	// the keyring is shared. It must not call the keyring.
+	// the keyring is shared, and take those so far from Secrets. It must not call the keyring.
 	OnSecret func(string)
 
 	passwords []string
 	opened    sync.Map // by the SHA-256 of the vault text: func() ([]byte, error)
 
-	mu       sync.Mutex
-	secrets  []string
-	known    map[string]bool
-	reported int
+	mu      sync.Mutex
+	secrets []string
+	known   map[string]bool
 }
 
 // NewKeyring returns a keyring that tries each password on every vault, whatever its vault id.
@@ -52,7 +47,6 @@ func (k *Keyring) Decrypt(data []byte) ([]byte, error) {
 	// Deriving a key takes milliseconds, and every host asks at the same moment.
 	once, _ := k.opened.LoadOrStore(sha256.Sum256(data), sync.OnceValues(func() ([]byte, error) { return k.open(data) }))
 	plain, err := once.(func() ([]byte, error))()
-	k.Report()
 	return bytes.Clone(plain), err
 }
 
@@ -76,35 +70,25 @@ func (k *Keyring) open(data []byte) ([]byte, error) {
 	return nil, errors.New("no vault password that was given opens it")
 }
 
-// Report notes text that came out of a vault, and passes to OnSecret all that it has not yet had.
+// Report notes text that came out of a vault, and passes it to OnSecret if it is new.
 func (k *Keyring) Report(secrets ...string) {
 	if k == nil {
 		return
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, secret := range secrets {
-		k.note(strings.TrimSpace(secret))
-		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= minSecretLine {
-				k.note(line)
-			}
-		}
-	}
-	for ; k.OnSecret != nil && k.reported < len(k.secrets); k.reported++ {
-		k.OnSecret(k.secrets[k.reported])
-	}
-}
-
-func (k *Keyring) note(secret string) {
-	if secret == "" || k.known[secret] {
-		return
-	}
 	if k.known == nil {
 		k.known = map[string]bool{}
 	}
-	k.known[secret] = true
-	k.secrets = append(k.secrets, secret)
+	for _, secret := range secrets {
+		if secret == "" || k.known[secret] {
+			continue
+		}
+		k.known[secret], k.secrets = true, append(k.secrets, secret)
+		if k.OnSecret != nil {
+			k.OnSecret(secret)
+		}
+	}
 }
 
 // Secrets returns every secret so far, including those from before OnSecret was set.

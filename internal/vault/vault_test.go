@@ -64,19 +64,19 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestALateListenerHearsEachSecretOnce(t *testing.T) {
-	keys, secret := NewKeyring(secondPassword), &Value{Ciphertext: fixture(t, "prod.vault")}
-	secret.Keys = keys
-	keys.Report("-----\nfirst long line\n")
+func TestEachSecretIsReportedOnce(t *testing.T) {
+	keys := NewKeyring(secondPassword)
+	keys.Report("early")
 	var heard []string
 	keys.OnSecret = func(text string) { heard = append(heard, text) }
 	for range 2 {
-		if got, err := secret.Resolve(); got != prodContent || err != nil {
+		if got, err := (&Value{Ciphertext: fixture(t, "prod.vault"), Keys: keys}).Resolve(); got != prodContent || err != nil {
 			t.Fatalf("got %q, %v", got, err)
 		}
+		keys.Report(prodContent)
 	}
-	if want := []string{"-----\nfirst long line", "first long line", prodContent}; !slices.Equal(heard, want) {
-		t.Errorf("heard %q", heard)
+	if !slices.Equal(heard, []string{prodContent}) || !slices.Equal(keys.Secrets(), []string{"early", prodContent}) {
+		t.Errorf("heard %q of %q", heard, keys.Secrets())
 	}
 }
 

@@ -95,11 +95,11 @@ func (r Reader) Parse(data []byte, path string) (value.Value, error) {
 	return v, nil
 }
 
-// ReportSecrets tells the keyring of each text in v, which came from a vaulted file. Keys are not secrets.
+// ReportSecrets tells the keyring of each text and number in v, which came from a vaulted file. Keys are not secrets.
 func (r Reader) ReportSecrets(v value.Value) {
 	switch v := v.(type) {
-	case string:
-		r.Keys.Report(v)
+	case string, int64, float64:
+		r.Keys.Report(value.String(v))
 	case value.Template:
 		r.Keys.Report(v.Text)
 	case value.List:

@@ -20,7 +20,7 @@ func TestVaultedFilesReportTheirValues(t *testing.T) {
 	if err != nil || vars.At("db_password") != "hunter2-hunter2" || vars.At("port") != int64(5432) {
 		t.Fatalf("got %s, %v", value.Repr(vars), err)
 	}
-	for text, want := range map[string]bool{"hunter2-hunter2": true, "alice": true, "{{ x }}-tail": true, "db_password": false} {
+	for text, want := range map[string]bool{"hunter2-hunter2": true, "alice": true, "5432": true, "{{ x }}-tail": true, "db_password": false} {
 		if slices.Contains(keys.Secrets(), text) != want {
 			t.Errorf("%q: the secrets are %q", text, keys.Secrets())
 		}
