@@ -20,13 +20,15 @@ import (
 // float64, []string, []int, value.List, *value.Map or value.Value, or a pointer
 // to one of the first four where "not given" differs from the zero value.
 // Embedded structs add their fields. A *value.Map tagged arg:"*" takes all other
-// names. secret:"true" keeps the value out of every output.
+// names. secret:"true" keeps the value out of every output. raw:"true" leaves a
+// value.Value unrendered, for the module to evaluate.
 type Arg struct {
 	Name     string
 	Aliases  []string
 	Type     string
 	Required bool
 	Secret   bool
+	Raw      bool
 	Default  string
 	Choices  []string
 	Doc      string
@@ -49,7 +51,7 @@ func (m *Module) declare(t reflect.Type, prefix []int) {
 		arg := Arg{
 			Name: names[0], Aliases: names[1:], Default: field.Tag.Get("default"), Doc: field.Tag.Get("doc"),
 			Required: field.Tag.Get("required") == "true", Secret: field.Tag.Get("secret") == "true",
-			field: index, kind: kindOf(field.Type),
+			Raw: field.Tag.Get("raw") == "true", field: index, kind: kindOf(field.Type),
 		}
 		arg.Type = arg.kind.name
 		if choices := field.Tag.Get("choices"); choices != "" {

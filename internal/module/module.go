@@ -54,5 +54,6 @@ func (m *Module) Run(ctx context.Context, task *Task, args *value.Map) (Result, 
 	if task.Check && !m.Check {
 		return Result{Skipped: true, Msg: m.Name + " does not run in check mode"}, nil
 	}
+	task.Given = args
 	return m.run(ctx, task, decoded)
 }

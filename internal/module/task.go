@@ -25,6 +25,8 @@ type Task struct {
 	HostName string
 	// Check forbids changes. Diff asks for Result.Diffs.
 	Check, Diff bool
+	// Given holds the arguments before conversion, where null must be told from absent. Run sets it.
+	Given *value.Map
 }
 
 // Host is the task's host, as the task's user and with the task's environment.
@@ -92,6 +94,8 @@ type Result struct {
 	// Facts are gathered facts, under their top-level names (ansible_hostname, getent_passwd).
 	Facts *value.Map
 	Diffs []Diff
+	// Show prints Data even without -v.
+	Show bool
 	// Warnings are shown to the operator.
 	Warnings []string
 }

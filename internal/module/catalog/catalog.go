@@ -9,8 +9,10 @@ import (
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/accounts"
 	"kk.dev/kk/internal/module/apt"
+	"kk.dev/kk/internal/module/command"
 	"kk.dev/kk/internal/module/control"
 	"kk.dev/kk/internal/module/dnf"
+	"kk.dev/kk/internal/module/facts"
 	"kk.dev/kk/internal/module/git"
 	"kk.dev/kk/internal/module/packages"
 	"kk.dev/kk/internal/module/services"
@@ -22,10 +24,12 @@ import (
 // All returns the modules in order of name.
 var All = sync.OnceValue(func() []*module.Module {
 	modules := slices.Concat(
-		control.Modules(),
 		accounts.Modules(),
 		apt.Modules(),
+		command.Modules(),
+		control.Modules(),
 		dnf.Modules(),
+		facts.Modules(),
 		git.Modules(),
 		packages.Modules(),
 		services.Modules(),

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/playbook"
+	"kk.dev/kk/internal/value"
+)
+
+// login is a way onto a host, and the user to become there, if any.
+type login struct {
+	Target host.Target
+	Become *host.Become
+}
+
+var (
+	passwordVars       = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
+	becomePasswordVars = []string{"ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"}
+	privateKeyVars     = []string{"ansible_ssh_private_key", "ansible_private_key"}
+)
+
+func isPasswordVar(name string) bool {
+	return strings.HasPrefix(name, "ansible_") &&
+		(slices.Contains(passwordVars, name) || slices.Contains(becomePasswordVars, name) || slices.Contains(privateKeyVars, name))
+}
+
+// login works out how to reach the task's host, or its delegate. Variables outrank
+// keywords, which outrank flags.
+func (x *execution) login(delegate string) (login, error) {
+	vars := &x.view
+	if delegate != "" {
+		vars = &view{batch: x.batch, owner: x.evaluator, play: x.play, host: x.batch.host(delegate), task: x.task, locals: x.locals}
+	}
+	k, fromVars := x.keywords(), &keywords{env: x.envFor(vars), pos: x.task.Pos}
+	variable := func(names ...string) value.Value {
+		for _, name := range names {
+			raw, ok, err := vars.findSet(name)
+			fromVars.err = cmp.Or(fromVars.err, err)
+			if v := fromVars.value(raw); ok && v != nil {
+				return v
+			}
+		}
+		return nil
+	}
+	text := func(fallback string, names ...string) string { return k.text(names[0], variable(names...), fallback) }
+	keyword := func(setting playbook.Setting, fallback string) string {
+		return k.text(setting.String(), x.task.Scope.Settings[setting], fallback)
+	}
+
+	target := x.Options.Target
+	target.Name, target.Dir = vars.host.name, x.spec.Dir
+	local, err := playbook.IsLocal(text(keyword(playbook.Connection, x.Options.Connection), "ansible_connection"))
+	if target.Local = local; !local {
+		target.Address = text(target.Name, "ansible_ssh_host", "ansible_host")
+		target.Port = k.integer("ansible_port", variable("ansible_ssh_port", "ansible_port"),
+			k.integer("port", x.task.Scope.Settings[playbook.Port], target.Port))
+		target.User = text(keyword(playbook.RemoteUser, target.User), "ansible_ssh_user", "ansible_user")
+		target.Password = text(target.Password, passwordVars...)
+		target.PrivateKey = text(target.PrivateKey, privateKeyVars...)
+		target.PrivateKeyFile = text(target.PrivateKeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
+		target.SSHArgs = strings.TrimSpace(strings.Join([]string{
+			text("", "ansible_ssh_args"), text(target.SSHArgs, "ansible_ssh_common_args"), text("", "ansible_ssh_extra_args"),
+		}, " "))
+		if seconds := k.integer("ansible_timeout", variable("ansible_ssh_timeout", "ansible_timeout"), 0); seconds > 0 {
+			target.ConnectTimeout = time.Duration(seconds) * time.Second
+		}
+		x.reporter.secrets.add(target.Password)
+		x.reporter.secrets.add(target.PrivateKey)
+	}
+
+	result := login{Target: target}
+	if k.boolean("ansible_become", variable("ansible_become"), k.boolean("become", x.task.Scope.Settings[playbook.Become], x.Options.Become)) {
+		as := x.Options.BecomeAs
+		result.Become = &host.Become{
+			User:     text(keyword(playbook.BecomeUser, cmp.Or(as.User, "root")), "ansible_sudo_user", "ansible_become_user"),
+			Method:   strings.TrimPrefix(text(keyword(playbook.BecomeMethod, cmp.Or(as.Method, "sudo")), "ansible_become_method"), "ansible.builtin."),
+			Flags:    text(keyword(playbook.BecomeFlags, as.Flags), "ansible_become_flags"),
+			Exe:      text(keyword(playbook.BecomeExe, as.Exe), "ansible_become_exe"),
+			Password: text(as.Password, becomePasswordVars...),
+		}
+		x.reporter.secrets.add(result.Become.Password)
+	}
+	return result, cmp.Or(fromVars.err, k.err, err)
+}
+
+// connectionDefault gives a task the connection variables that nobody set.
+func (v *view) connectionDefault(name string) (value.Value, bool) {
+	if v.task == nil || v.host == nil {
+		return nil, false
+	}
+	var found value.Value
+	switch settings := &v.task.Scope.Settings; name {
+	case "ansible_host", "ansible_ssh_host":
+		found = v.firstSet(v.host.name, "ansible_host", "ansible_ssh_host")
+	case "ansible_connection":
+		found = cmp.Or(settings[playbook.Connection], value.Value(cmp.Or(v.Options.Connection, "ssh")))
+	case "ansible_user", "ansible_ssh_user":
+		if found = v.firstSet(settings[playbook.RemoteUser], "ansible_user", "ansible_ssh_user"); found == nil && v.Options.Target.User != "" {
+			found = v.Options.Target.User
+		}
+	case "ansible_port", "ansible_ssh_port":
+		found = v.firstSet(settings[playbook.Port], "ansible_port", "ansible_ssh_port")
+	}
+	return found, found != nil
+}
+
+func (v *view) firstSet(fallback value.Value, names ...string) value.Value {
+	for _, name := range names {
+		if found, ok, _ := v.findSet(name); ok {
+			return found
+		}
+	}
+	return fallback
+}

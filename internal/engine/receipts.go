@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/journal"
+	"kk.dev/kk/internal/valuecodec"
+)
+
+// receipts tracks where a run has left receipts, and on which hosts a reboot could have lost some that matter.
+type receipts struct {
+	pool    *host.Pool
+	journal *journal.Journal
+
+	mu sync.Mutex
+	// logins are by loginKey. jobs holds the folders of detached tasks, by job.
+	logins map[string]bool
+	jobs   map[string]job
+	// settled is by Target.Key, for the hosts reached in this turn: every call has had its answer.
+	settled map[string]bool
+}
+
+func newReceipts(options host.Options, record *journal.Journal, report *reporter) *receipts {
+	r := &receipts{journal: record, logins: map[string]bool{}, jobs: map[string]job{}, settled: map[string]bool{}}
+	options.Doubts = map[string]string{}
+	for key, boot := range record.Under(recordBoot) {
+		if len(boot) > 0 {
+			options.Doubts[key] = string(boot)
+		}
+	}
+	if report != nil {
+		options.OnBoot, options.Warn = r.noteBoot, report.warn
+	}
+	r.pool = host.NewPool(options)
+	return r
+}
+
+func (r *receipts) noteBoot(ctx context.Context, key, boot string) error {
+	r.mu.Lock()
+	r.settled[key] = true
+	r.mu.Unlock()
+	r.journal.PutGuarded(recordBoot+key, []byte(boot))
+	return r.journal.Guard(ctx)
+}
+
+func (l login) key() string {
+	if l.Become == nil {
+		return l.Target.Key()
+	}
+	return l.Target.Key() + "/" + l.Become.User
+}
+
+func (r *receipts) shell(l login) host.Shell {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if key := l.key(); !r.logins[key] {
+		r.logins[key] = true
+		data, _ := json.Marshal(l) // A login is strings and numbers.
+		r.journal.PutGuarded(recordShell+key, data)
+	}
+	return r.pool.Shell(l.Target, l.Become)
+}
+
+// unsettle notes that a call may still be in flight.
+func (r *receipts) unsettle(l login) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.settled, l.Target.Key())
+}
+
+// settle records the hosts whose results are all in the journal, so that they may reboot before the next turn.
+func (r *receipts) settle() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key := range r.settled {
+		r.journal.Put(recordBoot+key, nil)
+	}
+}
+
+// adoptEarlier makes the pool aware of the shells that only earlier executors used.
+func (r *receipts) adoptEarlier() error {
+	for key, data := range r.journal.Under(recordShell) {
+		var l login
+		if err := json.Unmarshal(data, &l); err != nil {
+			return fmt.Errorf("reading the run's journal: %w", valuecodec.ErrDamaged)
+		}
+		if _, reached := r.journal.Get(recordBoot + l.Target.Key()); reached && !r.logins[key] {
+			r.pool.Shell(l.Target, l.Become)
+		}
+	}
+	return nil
+}
+
+func (r *receipts) clean(ctx context.Context) error {
+	return errors.Join(r.adoptEarlier(), r.removeJobs(ctx), r.pool.Clean(ctx))
+}
+
+// Clean stops whatever an unfinished run still has running, and removes its receipts from its
+// hosts. It needs only config.Journal and config.Hosts. The run cannot be resumed afterwards.
+func Clean(ctx context.Context, config Config) error {
+	return withReceipts(ctx, config, func(r *receipts) error { return errors.Join(r.pool.Kill(ctx), r.clean(ctx)) })
+}
+
+// Interrupt stops the commands that a dead executor left running. It needs only
+// config.Journal and config.Hosts. The run can still be resumed.
+func Interrupt(ctx context.Context, config Config) error {
+	return withReceipts(ctx, config, func(r *receipts) error { return r.pool.Kill(ctx) })
+}
+
+func withReceipts(ctx context.Context, config Config, do func(*receipts) error) error {
+	record, err := journal.Read(ctx, config.Journal)
+	if err != nil {
+		return err
+	}
+	r := newReceipts(config.Hosts, record, nil)
+	defer r.pool.Close()
+	if err := r.adoptEarlier(); err != nil {
+		return err
+	}
+	return do(r)
+}
