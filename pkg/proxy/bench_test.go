@@ -26,8 +26,8 @@ func createPipeline(b *testing.B, c *Connection) (dynamic.ResourceInterface, *un
 	return client, made
 }
 
-func secretMaker(b *testing.B, c *Connection) func() {
-	_, owner := createPipeline(b, c)
+func secretMaker(b *testing.B, c *Connection) (createSecret, deleteOwner func()) {
+	pipelines, owner := createPipeline(b, c)
 	config := rest.CopyConfig(c.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	client := corev1client.NewForConfigOrDie(config).Secrets("default")
@@ -36,7 +36,19 @@ func secretMaker(b *testing.B, c *Connection) func() {
 	return func() {
 		_, err := client.Create(b.Context(), secret, metav1.CreateOptions{})
 		must(b, err)
+	}, func() { must(b, pipelines.Delete(b.Context(), owner.GetName(), metav1.DeleteOptions{})) }
+}
+
+// storeWith5000Secrets returns a closed store.
+func storeWith5000Secrets(b *testing.B) Options {
+	options := Options{Home: b.TempDir()}
+	c := connect(b, options)
+	createSecret, _ := secretMaker(b, c)
+	for range 5000 {
+		createSecret()
 	}
+	must(b, c.Close())
+	return options
 }
 
 func BenchmarkCreateOwnedSecret(b *testing.B) {
@@ -44,7 +56,7 @@ func BenchmarkCreateOwnedSecret(b *testing.B) {
 	holder, other := connect(b, options), connect(b, options)
 	for name, c := range map[string]*Connection{"holder": holder, "socket": other} {
 		b.Run(name, func(b *testing.B) {
-			for createSecret := secretMaker(b, c); b.Loop(); {
+			for createSecret, _ := secretMaker(b, c); b.Loop(); {
 				createSecret()
 			}
 		})
@@ -61,14 +73,22 @@ func BenchmarkPatchPipelineStatus(b *testing.B) {
 }
 
 func BenchmarkOpenAndCloseWith5000Secrets(b *testing.B) {
-	options := Options{Home: b.TempDir()}
-	c := connect(b, options)
-	createSecret := secretMaker(b, c)
-	for range 5000 {
-		createSecret()
-	}
-	must(b, c.Close())
-	for b.Loop() {
+	for options := storeWith5000Secrets(b); b.Loop(); {
 		must(b, connect(b, options).Close())
+	}
+}
+
+func BenchmarkCollect100SecretsAmong5000(b *testing.B) {
+	for options := storeWith5000Secrets(b); b.Loop(); {
+		b.StopTimer()
+		c := connect(b, options)
+		createSecret, deleteOwner := secretMaker(b, c)
+		for range 100 {
+			createSecret()
+		}
+		b.StartTimer()
+		deleteOwner()
+		// This waits for the collector.
+		must(b, c.Close())
 	}
 }

@@ -32,6 +32,20 @@ var servedKinds = sync.OnceValues(func() ([]*kinds.Kind, error) {
 	return append(kinds.Native(), custom...), err
 })
 
+// warm prepares the one kind that nearly every command uses, on another core, while the command gets ready.
+func warm() {
+	go kinds.WarmCEL()
+	served, _ := servedKinds()
+	for _, kind := range served {
+		if kind.Kind != "Pipeline" {
+			continue
+		}
+		if rules, err := kind.Load(); err == nil {
+			rules.Warm()
+		}
+	}
+}
+
 // holder has the store open, and serves it to this process and, on a socket, to the others.
 type holder struct {
 	home              folder
@@ -54,6 +68,7 @@ func hold(ctx context.Context, home folder) (_ *holder, err error) {
 			h.store.Close()
 		}
 	}()
+	go warm()
 	if h.socket, err = listenSocket(home.socket()); err != nil {
 		return nil, fmt.Errorf("opening a socket for other kk processes: %w", err)
 	}
@@ -82,7 +97,7 @@ func newHTTPTransport(dial func(ctx context.Context, network, address string) (n
 
 func (h *holder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	entrance := &h.requests
-	if isWatch(r) {
+	if apiserver.IsWatch(r) {
 		entrance = &h.watches
 	}
 	if !entrance.enter() {
@@ -111,14 +126,6 @@ func (h *holder) close() error {
 	h.server.Close()
 	h.client.CloseIdleConnections()
 	return err
-}
-
-func isWatch(r *http.Request) bool {
-	if r.Method != http.MethodGet {
-		return false
-	}
-	values := r.URL.Query()["watch"]
-	return len(values) > 0 && values[0] != "0" && !strings.EqualFold(values[0], "false")
 }
 
 // gate counts those inside, and once shut admits nobody.

@@ -23,6 +23,7 @@ import (
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -127,6 +128,10 @@ func requireToken(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
 			apiserver.WriteError(w, r, apierrors.NewUnauthorized("Unauthorized"))
+			return
+		}
+		if r.Header.Get(authenticationv1.ImpersonateUserHeader) != "" {
+			apiserver.WriteError(w, r, apierrors.NewBadRequest("the embedded API has one user, who cannot act as another"))
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -109,11 +109,11 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errClosed
 	}
 	defer t.requests.leave()
-	h := t.holder.Load()
+	h, watching := t.holder.Load(), apiserver.IsWatch(r)
 	switch {
-	case isWatch(r) && h != nil:
+	case watching && h != nil:
 		return h.client.RoundTrip(withBody(r.Context(), r, nil))
-	case isWatch(r):
+	case watching:
 		return t.watch(r)
 	case r.Method != http.MethodGet && h == nil:
 		r = r.Clone(r.Context())

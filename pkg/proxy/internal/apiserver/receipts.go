@@ -104,6 +104,8 @@ func (s *Server) settleReceipts(ctx context.Context) error {
 	entries, err := os.ReadDir(string(s.receipts))
 	if errors.Is(err, fs.ErrNotExist) {
 		return os.MkdirAll(string(s.receipts), 0o700)
+	} else if err != nil {
+		return err
 	}
 	for _, entry := range entries {
 		file := filepath.Join(string(s.receipts), entry.Name())
@@ -126,11 +128,12 @@ func (s *Server) settleReceipts(ctx context.Context) error {
 		} else {
 			err = os.Rename(file, file+doneSuffix)
 		}
-		if err != nil {
+		// A holder that left in a hurry may just have settled it itself.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *Server) serveOnce(w http.ResponseWriter, r *http.Request, name string) {

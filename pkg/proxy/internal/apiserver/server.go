@@ -108,6 +108,15 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// IsWatch reports whether the answer to a request is a stream of events.
+func IsWatch(r *http.Request) bool {
+	if r.Method != http.MethodGet {
+		return false
+	}
+	info, err := requestInfos.NewRequestInfo(r)
+	return err == nil && info.Verb == "watch"
+}
+
 func (s *Server) find(wanted schema.GroupVersionResource) *resource {
 	for _, r := range s.resources {
 		if r.kind.Resource() == wanted {
