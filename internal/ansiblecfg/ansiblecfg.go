@@ -85,6 +85,9 @@ func load(dir, systemDir string, getenv func(string) string) (*Config, error) {
 		if given == "" {
 			continue
 		}
+		if strings.Contains(given, " # ") {
+			c.Warnings = append(c.Warnings, where+": the # and what follows are part of the value; only ; starts a comment there")
+		}
 		err := s.apply(given, from)
 		if ignored, ok := errors.AsType[notHonoured](err); ok {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("%s has no effect: %s", where, ignored))

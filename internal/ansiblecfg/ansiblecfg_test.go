@@ -116,6 +116,7 @@ func TestNothingIsSilentlyIgnored(t *testing.T) {
 	for text, want := range map[string]string{
 		"host_key_checking = False": "warning :2: host_key_checking has no effect",
 		"library = ./library":       "warning :2: library has no effect",
+		"remote_user = a # b":       "warning :2: remote_user: the # and what follows",
 		"remote_usr = a":            `warning :2: remote_usr in [defaults] is not a setting that kk knows, and has no effect; did you mean "remote_user"?`,
 		"become = yes":              "warning :2: become in [defaults] is not a setting that kk knows, and has no effect; it belongs under [privilege_escalation]",
 		"hash_behaviour = merge":    `error :2: hash_behaviour: "merge" is not supported`,

@@ -116,14 +116,18 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 }
 
 func TestWhatIsProbablyAMistakeGetsAWarning(t *testing.T) {
-	dir, reader := write(t, "hosts", "a x=1 # fine\nb password=ab#cd\nc x='#'\n[a]"), disk
-	var warnings []string
-	reader.Warn = func(text string) { warnings = append(warnings, text) }
-	if _, err := Load(t.Context(), reader, []string{"hosts"}, Options{Dir: dir}); err != nil {
-		t.Fatal(err)
-	}
-	if len(warnings) != 2 || !strings.Contains(warnings[0], "hosts:2: a # in") || !strings.Contains(warnings[1], "both a host and a group") {
-		t.Errorf("got %q", warnings)
+	for text, want := range map[string]string{
+		"a x=1 # fine\nb x='#'\nc password=ab#cd":              "hosts:3: a # in the middle",
+		"a\n[all:vars]\nx=1 # fine\ny='a # b'\nz=prod # check": "hosts:5: what looks like a comment",
+		"a\n[a]": "both a host and a group",
+		"":       "no hosts in the inventory",
+	} {
+		var warnings []string
+		reader := yamlfile.Reader{Files: source.Disk, Warn: func(text string) { warnings = append(warnings, text) }}
+		_, err := Load(t.Context(), reader, []string{"hosts"}, Options{Dir: write(t, "hosts", text)})
+		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("%q: got %q, %v", text, warnings, err)
+		}
 	}
 }
 

@@ -70,7 +70,12 @@ func (p *iniParser) parseLine(line string) error {
 		if name = strings.TrimSpace(name); !ok || name == "" {
 			return fmt.Errorf("each line of [%s:vars] must be NAME=VALUE", p.group.name)
 		}
-		return p.inv.setGroupVars(p.group, value.NewMap(name, p.value(strings.TrimSpace(text))))
+		text = strings.TrimSpace(text)
+		v := p.value(text)
+		if v == value.Authored(text, p.pos(p.line)) && (strings.Contains(text, " # ") || strings.Contains(text, " ; ")) {
+			p.reader.Warnf("%s: what looks like a comment is part of the value of %s; give it a line of its own, or put the value in quotes", p.pos(p.line), name)
+		}
+		return p.inv.setGroupVars(p.group, value.NewMap(name, v))
 	case p.kind == childrenKey:
 		name, _, _ := strings.Cut(line, "#")
 		if name = strings.TrimSpace(name); !isGroupName(name) {

@@ -61,6 +61,9 @@ func Load(ctx context.Context, reader yamlfile.Reader, sources []string, options
 			reader.Warnf("%q is the name of both a host and a group", g.name)
 		}
 	}
+	if len(sources) > 0 && len(l.inv.hosts) == 0 {
+		reader.Warnf("there are no hosts in the inventory %s", strings.Join(sources, ", "))
+	}
 	l.inv.secrets = reader.Keys.Secrets()
 	return l.inv, nil
 }

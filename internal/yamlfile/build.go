@@ -32,6 +32,8 @@ type builder struct {
 	literal bool
 	// authored allows Ansible's own tags.
 	authored bool
+	// pythonJSON is set for JSON with NaN or Infinity, which Python writes and encoding/json refuses.
+	pythonJSON bool
 
 	anchors        map[*yaml.Node]*anchored
 	size, aliased  int

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kk.dev/kk/internal/textfile"
 	"kk.dev/kk/internal/value"
 	"kk.dev/kk/internal/vault"
 )
@@ -16,6 +17,19 @@ type jsonReader struct {
 	decoder *json.Decoder
 	offset  int
 	line    int
+}
+
+// file reads text as JSON if it is that, and otherwise as YAML.
+func (b *builder) file(text string) (value.Value, error) {
+	switch {
+	case len(text) > textfile.MaxSize:
+	case json.Valid([]byte(text)):
+		return b.json(text)
+	case strings.Contains(text, "NaN"), strings.Contains(text, "Infinity"):
+		_, err := value.FromJSON([]byte(text))
+		b.pythonJSON = err == nil
+	}
+	return b.document(text)
 }
 
 func (b *builder) json(text string) (value.Value, error) {

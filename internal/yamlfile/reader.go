@@ -1,7 +1,6 @@
 package yamlfile
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -81,11 +80,7 @@ func (r Reader) Parse(data []byte, path string) (value.Value, error) {
 		return nil, err
 	}
 	b := &builder{path: path, keys: r.Keys, warn: r.Warn, authored: true}
-	parse := b.document
-	if len(text) <= textfile.MaxSize && json.Valid([]byte(text)) {
-		parse = b.json
-	}
-	v, err := parse(text)
+	v, err := b.file(text)
 	if err != nil {
 		return nil, err
 	}

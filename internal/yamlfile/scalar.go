@@ -84,6 +84,11 @@ func (b *builder) plain(n *yaml.Node) value.Value {
 			return number
 		}
 	}
+	if b.pythonJSON {
+		if number, err := strconv.ParseFloat(text, 64); err == nil {
+			return number
+		}
+	}
 	return b.text(text, textLine(n))
 }
 

@@ -48,6 +48,10 @@ func (b *builder) syntaxError(text string, decoder *yaml.Decoder, err error) err
 		line = max(mark(decoder, "parser", "problem_mark"), line, 1)
 	}
 	line = min(line, len(lines))
+	// Such a comment reads as the start of some text, and the fault shows on the line after it.
+	if line > 1 && strings.HasPrefix(strings.TrimSpace(lines[line-2]), "//") {
+		line--
+	}
 	// The line itself is not shown: it may hold a password.
 	return b.errorf(line, "invalid YAML: %s%s", problem, hint(problem, lines[line-1]))
 }
@@ -76,6 +80,10 @@ func hint(problem, line string) string {
 		return "; indent with spaces, not tabs"
 	case matches(`^[^#]*\x{a0}`):
 		return "; the line has a no-break space (U+00A0) where a plain space may be meant"
+	case matches("^```"):
+		return "; remove the ``` lines, which came with the text from a web page"
+	case matches(`^\s*(//|/\*)`):
+		return "; a comment starts with #"
 	case matches(`^(<{7}|={7}|>{7})`):
 		return "; the file has an unfinished merge"
 	case matches(valueStart + `\{[{%]`):

@@ -72,6 +72,8 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		`        msg: "C:\dir"`:              "backslash",
 		"        msg: 'a\n    - ping:\n":     "never closed",
 		"        msg: [a, b\n    - ping:\n":  "bracket",
+		"```":                                "remove the ```",
+		"        // note\n        msg: x":    "starts with #",
 		"   - ping:":                         "indentation",
 		"        msg: *.txt":                 "starts with",
 		"        msg: *nope":                 "no anchor &nope",
