@@ -30,40 +30,43 @@ func (r *resource) GetList(ctx context.Context, key string, options storage.List
 	}
 	p := &page{resource: r, predicate: options.Predicate, items: reflect.ValueOf(items).Elem()}
 	p.items.Set(reflect.MakeSlice(p.items.Type(), 0, 0))
-	err = r.store.view(uint64(revision), func(v *snapshot) error {
-		if err := notOlderThan(options.ResourceVersion, v.revision); err != nil {
-			return err
-		}
-		p.snapshot = v
-		return v.scan(span{path, options.Recursive}, from, func(path string, stored *record) (bool, error) {
-			return p.visit(ctx, path, stored)
-		})
-	})
+	s := &scan{within: span{path, options.Recursive}, from: from, revision: uint64(revision), needsData: p.needsData}
+	err = s.run(r.store, func(path string, stored *record) (bool, error) { return p.visit(ctx, path, stored) })
+	if err == nil {
+		err = notOlderThan(options.ResourceVersion, s.revision)
+	}
 	if errors.Is(err, errCompacted) {
 		return listExpired(path, from)
 	} else if err != nil {
 		return err
 	}
 	token, remaining, err := storage.PrepareContinueToken(
-		p.last, path, int64(p.snapshot.revision), int64(p.items.Len())+p.remaining, p.remaining > 0, options)
+		p.last, path, int64(s.revision), int64(p.items.Len())+p.remaining, p.remaining > 0, options)
 	if err != nil {
 		return err
 	}
-	return versioner.UpdateList(list, p.snapshot.revision, token, remaining)
+	return versioner.UpdateList(list, s.revision, token, remaining)
 }
 
 // page collects one response to a list.
 type page struct {
 	resource  *resource
-	snapshot  *snapshot
 	predicate storage.SelectionPredicate
 	items     reflect.Value
 	last      string
 	remaining int64
 }
 
+func (p *page) isFull() bool {
+	return p.predicate.Limit > 0 && int64(p.items.Len()) >= p.predicate.Limit
+}
+
+func (p *page) needsData(stored *record) bool {
+	return !p.isFull() && stored.mayMatch(p.predicate.Label)
+}
+
 func (p *page) visit(ctx context.Context, path string, stored *record) (more bool, err error) {
-	if limit := p.predicate.Limit; limit > 0 && int64(p.items.Len()) >= limit {
+	if p.isFull() {
 		p.remaining++
 		// The count is reported only where there is no selector.
 		return p.predicate.Empty(), nil
@@ -72,12 +75,6 @@ func (p *page) visit(ctx context.Context, path string, stored *record) (more boo
 		return false, storage.NewTimeoutError(path, "the request ended before the list did")
 	}
 	p.last = path
-	if !stored.mayMatch(p.predicate.Label) {
-		return true, nil
-	}
-	if err := p.snapshot.fill(path, stored); err != nil {
-		return false, err
-	}
 	object, err := p.resource.selected(ctx, path, stored, p.predicate)
 	if object != nil {
 		p.items.Set(reflect.Append(p.items, reflect.ValueOf(object).Elem()))
@@ -109,7 +106,7 @@ func listExpired(path, from string) error {
 	if err != nil {
 		return fmt.Errorf("the continue token is too old, and cannot be renewed: %w", err)
 	}
-	expired := apierrors.NewResourceExpired("The continue token is too old for a consistent list. " +
+	expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
 		"List again, or go on with the token in this response and accept that objects may have changed meanwhile.")
 	expired.ErrStatus.Continue = token
 	return expired
@@ -120,11 +117,10 @@ func (*resource) EnableResourceSizeEstimation(storage.KeysFunc) error { return n
 
 func (r *resource) Stats(context.Context) (storage.Stats, error) {
 	var count, size int64
-	err := r.store.view(0, func(v *snapshot) error {
-		return v.scan(span{r.Prefix, true}, "", func(_ string, stored *record) (bool, error) {
-			count, size = count+1, size+int64(stored.size)
-			return true, nil
-		})
+	s := &scan{within: span{r.Prefix, true}, needsData: func(*record) bool { return false }}
+	err := s.run(r.store, func(_ string, stored *record) (bool, error) {
+		count, size = count+1, size+int64(stored.size)
+		return true, nil
 	})
 	return storage.Stats{ObjectCount: count, EstimatedAverageObjectSizeBytes: size / max(count, 1)}, err
 }

@@ -79,13 +79,8 @@ func (v *snapshot) rewind(revision uint64) error {
 	return nil
 }
 
-// fill reads the data of a large record that scan gave.
-func (v *snapshot) fill(path string, r *record) error {
-	return v.store.guard(func() error { return v.store.fill(v.tx, []byte(path), r) })
-}
-
-// scan visits a span's records in order, starting at from, until visit returns false or an error.
-func (v *snapshot) scan(within span, from string, visit func(path string, r *record) (bool, error)) error {
+// walk visits a span's records in order, starting at from, until visit returns false or an error.
+func (v *snapshot) walk(within span, from string, visit func(path string, r *record) (bool, error)) error {
 	undone := slices.DeleteFunc(slices.Sorted(maps.Keys(v.undone)), func(path string) bool {
 		return path < from || !within.contains(path)
 	})

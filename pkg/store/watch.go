@@ -82,16 +82,14 @@ func (r *resource) Watch(ctx context.Context, key string, options storage.ListOp
 
 // readState returns what is stored now, as creations.
 func (w *watcher) readState() (state []change, err error) {
-	err = w.resource.store.view(0, func(v *snapshot) error {
-		w.revision = v.revision
-		return v.scan(w.within, "", func(path string, stored *record) (bool, error) {
-			if !stored.mayMatch(w.options.Predicate.Label) {
-				return true, nil
-			}
+	s := &scan{within: w.within, needsData: func(stored *record) bool { return stored.mayMatch(w.options.Predicate.Label) }}
+	err = s.run(w.resource.store, func(path string, stored *record) (bool, error) {
+		if s.needsData(stored) {
 			state = append(state, change{path: path, revision: stored.revision, after: stored})
-			return true, v.fill(path, stored)
-		})
+		}
+		return true, nil
 	})
+	w.revision = s.revision
 	return state, err
 }
 
