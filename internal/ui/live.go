@@ -123,7 +123,8 @@ func (w *work) update(e event.Event) {
 
 func (l *live) erase(out []byte) []byte {
 	if l.drawn {
-		out = append(out, "\r\x1b[J"...)
+		// Not from the first column: tmux takes that, on the top row, for clearing the screen, and saves each frame.
+		out = append(out, "\r \x1b[J\r\x1b[K"...)
 	}
 	l.drawn = false
 	return out
@@ -149,8 +150,13 @@ func (l *live) rows(width, height int, now time.Time) []string {
 		return cmp.Or(cmp.Compare(b.interest(), a.interest()), cmp.Compare(a.sequence, b.sequence))
 	})
 	status := fmt.Sprintf("%s  %d working, %d changed, %d failed", clock(now.Sub(l.started)), len(works), l.changed, l.failed)
-	if hidden := len(works) - (height - 1); hidden > 0 {
-		works = works[:height-1]
+	// However many hosts there are, some rows are kept for what the first ones are printing.
+	kept := 0
+	if slices.ContainsFunc(works[:min(len(works), height/2)], func(w *work) bool { return w.tail != "" }) {
+		kept = height / 3
+	}
+	if hidden := len(works) - (height - 1 - kept); hidden > 0 {
+		works = works[:len(works)-hidden]
 		status += fmt.Sprintf(" (%d not shown)", hidden)
 	}
 	hostColumns, talking := 0, 0

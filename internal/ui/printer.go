@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,8 +15,7 @@ import (
 )
 
 const (
-	bannerColumns    = 79
-	recapHostColumns = 26
+	bannerColumns = 79
 	// gutter starts each line of a host's text, so that none can pass for one of kk's own.
 	gutter = "    | "
 )
@@ -264,28 +262,4 @@ func (p *printer) diff(diff string) {
 			p.line(uncolored, line)
 		}
 	}
-}
-
-func (p *printer) recap(stats []event.Stats) {
-	p.banner("PLAY RECAP")
-	for _, s := range slices.SortedFunc(slices.Values(stats), func(a, b event.Stats) int { return cmp.Compare(a.Host, b.Host) }) {
-		c := green
-		if s.Failed+s.Unreachable > 0 {
-			c = red
-		} else if s.Changed > 0 {
-			c = yellow
-		}
-		p.out.WriteString(p.paint(c, pad(SafeLine(s.Host), recapHostColumns)) + " :" +
-			p.count("ok", s.OK, green) + p.count("changed", s.Changed, yellow) + p.count("unreachable", s.Unreachable, red) +
-			p.count("failed", s.Failed, red) + p.count("skipped", s.Skipped, cyan) + p.count("rescued", s.Rescued, green) +
-			p.count("ignored", s.Ignored, magenta) + "\n")
-	}
-	p.line(uncolored, "")
-}
-
-func (p *printer) count(name string, n int, c color) string {
-	if n == 0 {
-		c = uncolored
-	}
-	return " " + p.paint(c, fmt.Sprintf("%s=%-4d", name, n))
 }

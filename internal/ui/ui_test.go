@@ -101,7 +101,8 @@ func TestATerminalGetsColourAndASummary(t *testing.T) {
 	}
 	t.Setenv("NO_COLOR", "1")
 	stdout, _ := show(t, Options{}, sized(80, 24), sampleRun()...)
-	const want = "Slowest tasks\n    12.3s  install  site.yml:4\n\nFailures\n  a: start  roles/web/tasks/main.yml:9\n    | Unit not found.\n\n"
+	const want = "b : ok=1     changed=0 unreachable=0 failed=0 skipped=0 rescued=0 ignored=0\n\n" +
+		"Slowest tasks\n    12.3s  install  site.yml:4\n\nFailures\n  a: start  roles/web/tasks/main.yml:9\n    | Unit not found.\n\n"
 	if !strings.HasSuffix(stdout, want) || colorCodes().MatchString(stdout) {
 		t.Errorf("got %q", stdout)
 	}
@@ -120,7 +121,7 @@ func TestAHostsTextIsNeitherObeyedNorMistakenForKKs(t *testing.T) {
 				Diff: text, Result: result, Seconds: 1, Stats: []event.Stats{{Host: "\x1b[2J\n"}}})
 		}
 	}
-	recap, ours := regexp.MustCompile(`:\s+ok=1`), regexp.MustCompile(`(?s)\x1b\[\?7l.*?\x1b\[\?7h|\r\x1b\[(J|\d+A)`)
+	recap, ours := regexp.MustCompile(`:\s+ok=1`), regexp.MustCompile(`(?s)\x1b\[\?7l.*?\x1b\[\?7h|\r ?\x1b\[(J|K|\d+A)`)
 	for _, format := range []string{Auto, Plain, JSON} {
 		stdout, stderr := show(t, Options{Format: format, Verbose: 1, NoColor: true}, sized(300, 50), events...)
 		for line := range strings.SplitSeq(ours.ReplaceAllString(stdout, "")+stderr, "\n") {
@@ -199,6 +200,9 @@ func TestTheLiveRegionFitsAnyScreen(t *testing.T) {
 	for _, width := range []int{0, 1, 2, 9, 40, 79, 200} {
 		for _, height := range []int{1, 2, 24} {
 			rows := l.rows(width, height, now)
+			if width == 79 && height == 24 && !strings.HasPrefix(rows[1], gutter) {
+				t.Errorf("a crowd of hosts hides the output: %q", rows)
+			}
 			if len(rows) != height {
 				t.Errorf("%dx%d: %d rows", width, height, len(rows))
 			}
