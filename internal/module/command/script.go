@@ -38,9 +38,9 @@ func runScript(ctx context.Context, t *module.Task, a *scriptArgs) (module.Resul
 		call.Script, call.Repeatable = call.Script+"kk_stop "+checkMode, true
 	} else {
 		call.Input = content.Input("")
-		call.Script += changeDirectory(a.Chdir) + `kk_dir=$kk_input.d; mkdir "$kk_dir" || exit
-trap 'rm -rf "$kk_dir"' EXIT
-kk_script=$kk_dir/` + host.Quote(filepath.Base(name)) + `
+		call.Script += changeDirectory(a.Chdir) + `kk_home=$kk_input.d; mkdir "$kk_home" || exit
+trap 'rm -rf "$kk_home"' EXIT
+kk_script=$kk_home/` + host.Quote(filepath.Base(name)) + `
 mv "$kk_input" "$kk_script" && chmod 700 "$kk_script" || exit
 /bin/sh -c ` + host.Quote(interpreter+` "$0"`+arguments) + ` "$kk_script"`
 	}

@@ -72,8 +72,10 @@ func (u *unpacking) set(option, operand string) error {
 		u.include = append(u.include, operand)
 	case "--transform", "--xform":
 		rename, err := parseTransform(operand)
+		if err != nil {
+			return err
+		}
 		u.renames = append(u.renames, rename)
-		return err
 	default:
 		count, err := strconv.ParseUint(operand, 10, 16)
 		if u.strip = int(count); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"kk.dev/kk/internal/module"
@@ -111,7 +112,7 @@ func (a *unarchiveArgs) fromURL(ctx context.Context, t *module.Task) (*value.Map
 	}
 	folder := strings.TrimSuffix(out, "\n")
 	var data *value.Map
-	if err = web.Save(ctx, t, a.Src, folder+"/archive", a.ValidateCerts); err == nil {
+	if err = a.download(ctx, *t, folder+"/archive"); err == nil {
 		data, err = a.fromHost(ctx, t, folder+"/archive")
 	}
 	if ctx.Err() != nil {
@@ -119,6 +120,18 @@ func (a *unarchiveArgs) fromURL(ctx context.Context, t *module.Task) (*value.Map
 	}
 	_, removeErr := remote.Run(ctx, t, "rm -rf "+remote.Path(folder))
 	return data, cmp.Or(err, removeErr)
+}
+
+// download has get_url fetch the archive, as the host would see it, even in check mode.
+func (a *unarchiveArgs) download(ctx context.Context, t module.Task, dest string) error {
+	modules := web.Modules()
+	getURL := modules[slices.IndexFunc(modules, func(m *module.Module) bool { return m.Name == "get_url" })]
+	t.Check, t.Diff = false, false
+	result, err := getURL.Run(ctx, &t, value.NewMap("url", a.Src, "dest", dest, "validate_certs", a.ValidateCerts))
+	if err == nil && result.Failed {
+		err = errors.New(result.Msg)
+	}
+	return err
 }
 
 // fromHost journals both what is to be done and that it was done. A download

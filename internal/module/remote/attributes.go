@@ -80,11 +80,11 @@ kk_fail "chown failed"
 kk_chmod() { chmod 0$((m >> 9))$((m >> 6 & 7))$((m >> 3 & 7))$((m & 7)) "$1" || exit; }
 kk_attrs() { kk_load "$1"; kk_say before "$kk_s"; kk_settle "$1"; }
 kk_settle() {
-kk_own=false kk_dir=0
+kk_own=false kk_folder=0
 case $kk_owner in ''|"$kk_user"|$kk_uid) ;; *) kk_own=true;; esac
 case $kk_grp in ''|"$kk_group"|$kk_gid) ;; *) kk_own=true;; esac
 if $kk_own; then if $kk_check; then kk_say differs owner; else kk_chown "$1"; kk_load "$1"; fi; fi
-[ ! -d "$1" ] || kk_dir=1
+[ ! -d "$1" ] || kk_folder=1
 m=$kk_mode; [ -L "$1" ] || kk_want
 if [ $m != $kk_mode ]; then if $kk_check; then kk_say differs $m; else kk_chmod "$1"; kk_load "$1"; fi; fi
 kk_labels "$1"; kk_say after "$kk_s"

@@ -136,7 +136,7 @@ func (m Mode) Apply(perm uint32, isDir bool, umask uint32) uint32 {
 	return perm
 }
 
-// script is Apply in shell arithmetic, on $m and with $kk_dir as 0 or 1, which saves a round trip.
+// script is Apply in shell arithmetic, on $m and with $kk_folder as 0 or 1, which saves a round trip.
 func (m Mode) script() string {
 	if m.exact {
 		return fmt.Sprintf("m=%d\n", m.bits)
@@ -149,7 +149,7 @@ func (m Mode) script() string {
 		}
 		bits += fmt.Sprintf(" | %d", s.special)
 		if s.ifExecutable {
-			bits += fmt.Sprintf(" | (kk_dir || m & 73) << %d", s.shift)
+			bits += fmt.Sprintf(" | (kk_folder || m & 73) << %d", s.shift)
 		}
 		for _, from := range s.copies {
 			bits += fmt.Sprintf(" | (m >> %d & 7) << %d", from, s.shift)

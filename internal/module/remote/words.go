@@ -43,7 +43,12 @@ func Word(text string) string {
 	if rest, ok := strings.CutPrefix(text, "~"); ok {
 		user, tail, hasSlash := strings.Cut(rest, "/")
 		if strings.Trim(user, nameBytes+".-") == "" && (user == "" || isName(user[:1])) {
-			word.WriteString("~" + user)
+			if user == "" {
+				word.WriteByte('~')
+			} else {
+				// BusyBox drops the rest of a word that starts with an unknown user.
+				word.WriteString(`"$(printf %s ~` + user + `)"`)
+			}
 			if !hasSlash {
 				return word.String()
 			}

@@ -181,7 +181,7 @@ if %t && [ -r /proc/sys/kernel/random/uuid ] && read -r t </proc/sys/kernel/rand
 else t=$(mktemp "$in.kk-XXXXXXXX") || exit; fi
 trap '[ ! -e "$t" ] || rm -f "$t"' EXIT
 %s || exit
-kk_dir=0
+kk_folder=0
 if $old; then
 m=$kk_mode
 [ -O "$d" ] && [ -G "$d" ] && [ -G "$dir" ] || chown $kk_uid:$kk_gid "$t" 2>/dev/null || chgrp $kk_gid "$t" 2>/dev/null
