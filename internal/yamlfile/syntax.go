@@ -48,8 +48,9 @@ func (b *builder) syntaxError(text string, decoder *yaml.Decoder, err error) err
 		line = max(mark(decoder, "parser", "problem_mark"), line, 1)
 	}
 	line = min(line, len(lines))
-	// Such a comment reads as the start of some text, and the fault shows on the line after it.
-	if line > 1 && strings.HasPrefix(strings.TrimSpace(lines[line-2]), "//") {
+	// A // comment, or a key with no plain space after its colon, reads as the start of some text,
+	// and the fault shows on the line after it.
+	if line > 1 && strings.Contains(problem, "mapping values") && regexp.MustCompile(`^\s*(//|(- )?\w+:\S)`).MatchString(lines[line-2]) {
 		line--
 	}
 	// The line itself is not shown: it may hold a password.
@@ -94,7 +95,7 @@ func hint(problem, line string) string {
 		return "; a quote that opens on this line is never closed"
 	case strings.Contains(problem, "expected ','"):
 		return "; a bracket that opens on this line is not closed, or an item needs a comma or quotes"
-	case strings.Contains(problem, "expected ':'"):
+	case strings.Contains(problem, "expected ':'"), matches(`^\s*(- )?\w+:\S`):
 		return `; a key needs ": " after it, with the space`
 	case strings.Contains(problem, "mapping values") && matches(`: .*:( |$)`):
 		return `; put quotes around a value that contains ": "`
