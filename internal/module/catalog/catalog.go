@@ -13,6 +13,7 @@ import (
 	"kk.dev/kk/internal/module/control"
 	"kk.dev/kk/internal/module/dnf"
 	"kk.dev/kk/internal/module/facts"
+	"kk.dev/kk/internal/module/files"
 	"kk.dev/kk/internal/module/git"
 	"kk.dev/kk/internal/module/packages"
 	"kk.dev/kk/internal/module/services"
@@ -30,6 +31,7 @@ var All = sync.OnceValue(func() []*module.Module {
 		control.Modules(),
 		dnf.Modules(),
 		facts.Modules(),
+		files.Modules(),
 		git.Modules(),
 		packages.Modules(),
 		services.Modules(),
