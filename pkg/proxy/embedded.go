@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,8 +36,7 @@ func connectEmbedded(ctx context.Context, options Options) (*Connection, error) 
 	}
 	t := newTransport(folder(home), options.Notify, cmp.Or(options.probeInterval, 1500*time.Millisecond))
 	if err := t.ready(ctx); err != nil {
-		t.Close()
-		return nil, err
+		return nil, errors.Join(err, t.Close())
 	}
 	return &Connection{
 		Config:    &rest.Config{Host: embeddedHost, Transport: t, QPS: -1},

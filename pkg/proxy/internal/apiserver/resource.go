@@ -95,7 +95,8 @@ func (r *resource) newEndpoint(subresource string) (*endpoint, error) {
 	e := &endpoint{Store: r.newRegistry(rules), scope: handlers.RequestScope{
 		Namer:      handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !r.kind.Namespaced},
 		Serializer: rules.Wire, StandardSerializers: rules.ObjectMedia, ParameterCodec: metav1.ParameterCodec,
-		Creater: rules.Creater, Typer: rules.Typer, Defaulter: rules.Defaulter,
+		Creater: rules.Creator, //nolint:misspell // Kubernetes spells it so.
+		Typer:   rules.Typer, Defaulter: rules.Defaulter,
 		Convertor: rules.Convertor, UnsafeConvertor: rules.UnsafeConvertor, TableConvertor: rules.Table,
 		Authorizer: authorizerfactory.NewAlwaysAllowAuthorizer(),
 		Resource:   r.kind.Resource(), Subresource: subresource, Kind: r.kind.GroupVersionKind,
@@ -118,7 +119,7 @@ func (r *resource) newEndpoint(subresource string) (*endpoint, error) {
 			newManager = managedfields.NewDefaultCRDFieldManager
 		}
 		scope := e.scope
-		scope.FieldManager, err = newManager(types, scope.UnsafeConvertor, scope.Defaulter, scope.Creater, scope.Kind,
+		scope.FieldManager, err = newManager(types, scope.UnsafeConvertor, scope.Defaulter, rules.Creator, scope.Kind,
 			scope.HubGroupVersion, subresource, fieldpath.NewExcludeFilterSetMap(e.GetResetFields()))
 		return &scope, err
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -123,9 +124,9 @@ func (r *resumable) Flush() {
 func (r *resumable) Watch(ctx context.Context, options *internalversion.ListOptions) (watch.Interface, error) {
 	r.opening = &Frame{}
 	missed, from, err := r.catchUp(ctx, options)
-	if apierrors.IsResourceExpired(err) {
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) {
 		// Clients expect this one as an event.
-		expired := watch.Event{Type: watch.Error, Object: &err.(*apierrors.StatusError).ErrStatus}
+		expired := watch.Event{Type: watch.Error, Object: &refusal.ErrStatus}
 		return r.relay(ctx, []watch.Event{expired}, 0, watch.NewEmptyWatch()), nil
 	} else if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ type Rules struct {
 	ObjectMedia []runtime.SerializerInfo
 
 	Typer     runtime.ObjectTyper
-	Creater   runtime.ObjectCreater
+	Creator   runtime.ObjectCreater
 	Defaulter runtime.ObjectDefaulter
 	// UnsafeConvertor may return the object that it was given; Convertor returns a copy.
 	Convertor, UnsafeConvertor runtime.ObjectConvertor

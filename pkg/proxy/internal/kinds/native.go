@@ -113,7 +113,7 @@ func (n *native[T]) rules() *Rules {
 		New: maker(n.kind.Kind), NewList: maker(n.kind.Kind + "List"),
 		Wire:   Codecs(),
 		Stored: runtime.NewCodec(Codecs().WithoutConversion().EncoderForVersion(wire, nil), wire),
-		Typer:  s, Creater: s, Defaulter: s, UnsafeConvertor: runtime.UnsafeObjectConvertor(s),
+		Typer:  s, Creator: s, Defaulter: s, UnsafeConvertor: runtime.UnsafeObjectConvertor(s),
 		Strategy: n, Fields: n.selectableFields, Table: n, TTL: uint64(n.ttl.Seconds()),
 		Describe: func(m *Models) { m.addGoKind(reflect.TypeFor[T]().Elem(), n.kind.GroupVersionKind) },
 	}

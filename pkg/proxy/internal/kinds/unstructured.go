@@ -49,7 +49,7 @@ func (c *customShape) rules() *Rules {
 	return &Rules{
 		New:  func() runtime.Object { o, _ := c.New(c.kind); return o },
 		Wire: c, Stored: storedCustom{c}, ObjectMedia: c.media[:2],
-		Typer: typer, Creater: c, Defaulter: c,
+		Typer: typer, Creator: c, Defaulter: c,
 		Convertor: oneVersion{copies: true}, UnsafeConvertor: oneVersion{},
 	}
 }
