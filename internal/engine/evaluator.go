@@ -125,6 +125,9 @@ func (e *evaluator) lookupIn(env *jinja.Env, subfolder, name string, terms value
 			return e.renderFileIn(env, path, options, extra)
 		},
 	}
+	if name == "pipe" || name == "lines" {
+		c.BaseDir = e.workDir()
+	}
 	if !lookup.Impure(name) {
 		return lookup.Run(e.ctx, c, name, terms, options)
 	}

@@ -52,9 +52,11 @@ func (x *execution) login(delegate string) (login, error) {
 	}
 
 	target := x.Options.Target
-	target.Name, target.Dir = vars.host.name, x.spec.Dir
+	target.Name = vars.host.name
 	local, err := playbook.IsLocal(text(keyword(playbook.Connection, x.Options.Connection), "ansible_connection"))
-	if target.Local = local; !local {
+	if target.Local = local; local {
+		target.Dir = x.workDir()
+	} else {
 		target.Address = text(target.Name, "ansible_ssh_host", "ansible_host")
 		target.Port = k.integer("ansible_port", variable("ansible_ssh_port", "ansible_port"),
 			k.integer("port", x.task.Scope.Settings[playbook.Port], target.Port))

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -52,4 +55,15 @@ func (c *sourceClock) changedByRun(ctime time.Time) bool {
 	return !ctime.Before(c.start) || slices.ContainsFunc(c.turns, func(turn journal.Turn) bool {
 		return !ctime.Before(turn.Start) && !ctime.After(turn.End)
 	})
+}
+
+// workDir is where local commands run. A resumed run may find the playbook's folder gone, and
+// any other folder would give relative paths a new meaning.
+func (p *playRun) workDir() string {
+	p.workDirChecked.Do(func() {
+		if _, err := os.Stat(p.spec.Dir); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(p.spec.Dir, 0o777) == nil {
+			p.reporter.warn("", p.spec.Dir+" was gone, and was made again for local commands to run in; tasks still read the stored sources")
+		}
+	})
+	return p.spec.Dir
 }

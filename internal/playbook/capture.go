@@ -39,13 +39,15 @@ func (p *parser) needProject(dir string) {
 	}
 }
 
+// ownDirs drops the prefixes that name folders which are searched anyway.
+var ownDirs = strings.NewReplacer("{{ playbook_dir }}/", "", "{{playbook_dir}}/", "", "{{ role_path }}/", "", "{{role_path}}/", "")
+
 // needNamed notes the file that a task names or, if the name is a template, the folder that it starts with.
 func (p *parser) needNamed(raw value.Value, dirs []string, subfolder string) {
 	name, _ := raw.(string)
 	if template, ok := raw.(value.Template); ok {
-		text := strings.NewReplacer("{{ playbook_dir }}/", "", "{{ role_path }}/", "").Replace(template.Text)
 		var templated bool
-		if name, _, templated = strings.Cut(text, "{"); templated {
+		if name, _, templated = strings.Cut(ownDirs.Replace(template.Text), "{"); templated {
 			if name = filepath.Dir(name + "x"); filepath.IsAbs(name) || strings.Trim(name, "./") == "" {
 				return
 			}

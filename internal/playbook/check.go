@@ -128,7 +128,7 @@ func (p *parser) checkCall(task *Task) {
 		p.needNamed(call.Args.At("file"), task.SearchPath(), "vars")
 		p.needNamed(call.Args.At("dir"), task.SearchPath(), "vars")
 	case task.Is("script"):
-		if words := strings.Fields(value.String(call.Args.At("cmd"))); len(words) > 0 {
+		if words := strings.Fields(ownDirs.Replace(value.String(call.Args.At("cmd")))); len(words) > 0 {
 			p.needNamed(value.Authored(words[0], task.Pos), task.SearchPath(), "files")
 		}
 	case task.Is("template"):

@@ -80,7 +80,7 @@ func (p *parser) role(use RoleUse, keywords *value.Map, pos value.Pos, outer *Sc
 	keywords.Delete("vars")
 	identityVars := useVars
 	if use.Included {
-		identityVars = outer.Vars
+		identityVars = over(outer.Vars, outer.Params)
 	}
 	role.Identity = fmt.Sprint(data.roleFiles, use.Included, value.Repr(value.List{
 		sorted(params), sorted(identityVars), value.AsList(keywords.At("when")), value.AsList(keywords.At("tags")),

@@ -58,14 +58,17 @@ func (l *Loader) findRole(name string, scope *Scope) (string, error) {
 
 // siblingHint suggests a name from the folders of paths that are missing.
 func (l *Loader) siblingHint(paths ...string) string {
-	var names []string
 	for _, path := range paths {
+		var names []string
 		entries, _ := l.Reader.Files.ReadDir(filepath.Dir(path))
 		for _, entry := range entries {
 			names = append(names, entry.Name())
 		}
+		if hint := suggest.Hint(filepath.Base(path), names); hint != "" {
+			return hint
+		}
 	}
-	return suggest.Hint(filepath.Base(paths[0]), names)
+	return ""
 }
 
 func (l *Loader) roleData(use RoleUse, scope *Scope) (*roleData, error) {
@@ -115,7 +118,7 @@ func (l *Loader) missingEntryPoint(role, folder, from string) error {
 		return nil
 	}
 	path := filepath.Join(role, folder, from)
-	return fmt.Errorf("%w file %s%s", ErrNoRole, path, l.siblingHint(strings.TrimSuffix(path, ".yml")+".yml"))
+	return fmt.Errorf("%w file %s%s", ErrNoRole, path, l.siblingHint(path, path+".yml", path+".yaml"))
 }
 
 func (d *roleData) argumentSpec(use RoleUse) *value.Map {

@@ -1,0 +1,3 @@
+scratch_dir: /srv/scratch
+keep_days: 7
+schedule: daily
