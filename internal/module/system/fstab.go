@@ -64,14 +64,14 @@ func withEntry(old []string, wanted fstabEntry, present bool) (lines []string, w
 }
 
 // liveMount is a line of /proc/self/mountinfo.
-type liveMount struct{ root, source string }
+type liveMount struct{ source string }
 
 // findMount returns what is mounted uppermost at a point, or nil.
 func findMount(mountinfo []string, point string) (found *liveMount) {
 	for _, line := range mountinfo {
 		f := strings.Fields(line)
 		if dash := slices.Index(f, "-"); dash > 4 && len(f) > dash+2 && unescapeField.Replace(f[4]) == point {
-			found = &liveMount{root: unescapeField.Replace(f[3]), source: unescapeField.Replace(f[dash+2])}
+			found = &liveMount{source: unescapeField.Replace(f[dash+2])}
 		}
 	}
 	return found

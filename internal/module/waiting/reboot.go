@@ -37,10 +37,14 @@ type rebootArgs struct {
 }
 
 // rebooter does all of its work inside the journal's steps, because the reboot may take the host's receipts with it.
+// Each step makes only one kind of call, so that a step which runs again never gets another call's answer.
 type rebooter struct {
 	*rebootArgs
-	task   *module.Task
-	before string
+	task *module.Task
+	// boot is kk's id of the boot that is to end, and identity the task's.
+	boot, identity string
+	// resumed is true if an earlier executor may have asked for the reboot.
+	resumed bool
 }
 
 func runReboot(ctx context.Context, task *module.Task, a *rebootArgs) (module.Result, error) {
@@ -51,56 +55,66 @@ func runReboot(ctx context.Context, task *module.Task, a *rebootArgs) (module.Re
 		return module.Result{Changed: true, Data: value.NewMap("rebooted", true, "elapsed", 0)}, nil
 	}
 	r := &rebooter{rebootArgs: a, task: task}
-	resumed := true
-	before, err := task.Journal.Remember(ctx, func() (value.Value, error) {
-		resumed = false
-		boot, err := task.Host.Boot(ctx)
+	if err := r.noteBoot(ctx); err != nil {
+		return module.Result{}, err
+	}
+	start, err := began(ctx, task)
+	if err == nil {
+		err = task.Journal.Sync(ctx)
+	}
+	for _, step := range []func(context.Context) error{r.request, r.awaitNewBoot, r.awaitReady} {
+		if err == nil {
+			_, err = task.Journal.Remember(ctx, func() (value.Value, error) { return nil, step(ctx) })
+		}
+	}
+	return module.Result{Changed: true, Data: value.NewMap("rebooted", true, "elapsed", elapsed(start))}, err
+}
+
+func (r *rebooter) noteBoot(ctx context.Context) error {
+	r.resumed = true
+	noted, err := r.task.Journal.Remember(ctx, func() (value.Value, error) {
+		r.resumed = false
+		boot, err := r.task.Host.Boot(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return r.identify(ctx, boot)
+		identity, err := r.identify(ctx, boot)
+		return value.NewMap("boot", boot, "identity", identity), err
 	})
-	if err != nil {
-		return module.Result{}, err
-	}
-	r.before = value.String(before)
-	if err := task.Journal.Sync(ctx); err != nil {
-		return module.Result{}, err
-	}
-	return tool.Keep(ctx, task.Journal.Remember, func() (module.Result, error) {
-		start := time.Now()
-		if err := r.reboot(ctx, resumed); err != nil {
-			return module.Result{}, err
+	fields, _ := noted.(*value.Map)
+	r.boot, r.identity = value.String(fields.At("boot")), value.String(fields.At("identity"))
+	return err
+}
+
+// request asks for the reboot, unless it has happened.
+func (r *rebooter) request(ctx context.Context) error {
+	if r.resumed {
+		var boot string
+		err := r.await(ctx, "the host to answer", func() (err error) {
+			boot, err = reconnect(ctx, r.task, r.ConnectTimeout)
+			return err
+		})
+		if err != nil || boot != r.boot {
+			return err
 		}
-		return module.Result{Changed: true, Data: value.NewMap("rebooted", true, "elapsed", elapsed(start))}, nil
+	}
+	return r.trigger(ctx)
+}
+
+func (r *rebooter) awaitNewBoot(ctx context.Context) error {
+	if err := tool.Sleep(ctx, seconds(r.PostDelay)); err != nil {
+		return err
+	}
+	return r.await(ctx, "the host to reboot", func() error {
+		identity, err := r.look(ctx)
+		if err == nil && identity == r.identity {
+			return errors.New("it is still in the same boot")
+		}
+		return err
 	})
 }
 
-func (r *rebooter) reboot(ctx context.Context, resumed bool) error {
-	boot := r.before
-	if resumed {
-		// The earlier executor may have got anywhere from here to the end.
-		if err := r.await(ctx, "the host to answer", func() (err error) { boot, err = r.look(ctx); return err }); err != nil {
-			return err
-		}
-	}
-	if boot == r.before {
-		if err := r.trigger(ctx); err != nil {
-			return err
-		}
-		if err := tool.Sleep(ctx, seconds(r.PostDelay)); err != nil {
-			return err
-		}
-		if err := r.await(ctx, "the host to reboot", func() error {
-			boot, err := r.look(ctx)
-			if err == nil && boot == r.before {
-				return errors.New("it is still in the same boot")
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-	}
+func (r *rebooter) awaitReady(ctx context.Context) error {
 	return r.await(ctx, "test_command to succeed", func() error { return tool.Do(ctx, r.task, "run "+r.TestCommand, r.TestCommand) })
 }
 

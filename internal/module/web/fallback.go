@@ -56,10 +56,12 @@ func (c *client) throughTool(req *http.Request, body *spool) (*http.Response, er
 	if rest[0] == 'F' {
 		path := string(rest[1:])
 		content, err := spoolHostFile(ctx, c.task, path)
-		if _, removeErr := tool.Run(ctx, c.task, remote.Argv("rm", "-f", "--", path)); err != nil {
-			return nil, errors.Join(err, removeErr)
+		remove := func() error { return tool.Do(ctx, c.task, "remove "+path, "rm -f "+remote.Path(path)) }
+		if err != nil {
+			return nil, errors.Join(err, remove())
 		}
-		response.Body = readCloser{content.reader(), content}
+		// The file stays until the body is used, as a resumed run would fetch it from there again.
+		response.Body = readCloser{content.reader(), closerFunc(func() error { return errors.Join(content.Close(), remove()) })}
 	}
 	return response, nil
 }
@@ -134,3 +136,7 @@ func parseHead(head string) (*http.Response, error) {
 func safeMethod(method string) bool {
 	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, method)
 }
+
+type closerFunc func() error
+
+func (f closerFunc) Close() error { return f() }
