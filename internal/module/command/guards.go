@@ -10,9 +10,9 @@ import (
 // A script that ends before it starts the user's program says why behind a
 // mark, so that the checks need no call of their own.
 const (
-	stopMark     = "\x00kk-stop\x00"
+	stopMark     = "\x1fkk-stop\x1f"
 	stopCode     = 125
-	stopFunction = `kk_stop() { printf '\0kk-stop\0%s\0%s' "$1" "$2"; exit 125; }` + "\n"
+	stopFunction = `kk_stop() { printf '\037kk-stop\037%s %s' "$1" "$2"; exit 125; }` + "\n"
 )
 
 // The reasons for a stop.
@@ -34,7 +34,7 @@ func stopped(result host.Result) (reason, path string) {
 	if !ok {
 		return "", ""
 	}
-	reason, path, _ = strings.Cut(said, "\x00")
+	reason, path, _ = strings.Cut(said, " ")
 	return reason, path
 }
 

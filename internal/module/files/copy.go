@@ -201,7 +201,7 @@ func (a *copyArgs) copyOnHost(ctx context.Context, t *module.Task) (module.Resul
 	}
 	report, err := remote.Ask(ctx, t, "s="+remote.Path(a.Src)+"\n"+remote.Look("info", `"$s"`, true)+fmt.Sprintf(`[ -e "$s" ] || exit 0
 [ -r "$s" ] || kk_fail "Source $s not readable"
-[ -f "$s" ] || exit 0
+[ -f "$s" ] || { kk_resolve "$s"; kk_say real "$kk_r"; exit 0; }
 kk_say sha1 "$(kk_sum sha1 <"$s")"; kk_s=${kk_s#*|*|*|}
 [ ${kk_s%%%%|*} -gt %d ] || kk_say md5 "$(kk_sum md5 <"$s" 2>/dev/null)"`, remote.SmallFile))
 	info := report.Info("info")
@@ -209,7 +209,7 @@ kk_say sha1 "$(kk_sum sha1 <"$s")"; kk_s=${kk_s#*|*|*|}
 	case err != nil:
 		return module.Result{}, err
 	case info == nil:
-		return module.Result{}, fmt.Errorf("source %s not found", a.Src)
+		return module.Result{Failed: true, Msg: "Source " + a.Src + " not found"}, nil
 	case !info.Is(remote.Directory) && !info.Is(remote.Regular):
 		return module.Result{}, fmt.Errorf("source %s is neither a file nor a folder", a.Src)
 	case a.Checksum != "" && a.Checksum != report.Sum("sha1"):
@@ -219,7 +219,7 @@ kk_say sha1 "$(kk_sum sha1 <"$s")"; kk_s=${kk_s#*|*|*|}
 		a.Mode = int64(info.Perm)
 	}
 	if info.Is(remote.Directory) {
-		return a.copyFolderOnHost(ctx, t, info)
+		return a.copyFolderOnHost(ctx, t, report.Get("real"), info)
 	}
 	written, err := remote.WriteFile(ctx, t, a.write(path.Base(a.Src), remote.HostFile(a.Src)))
 	if err != nil {

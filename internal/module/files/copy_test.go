@@ -35,7 +35,7 @@ func expect(t *testing.T, data *value.Map, pairs ...value.Value) {
 
 // awkwardNames are names that a careless script would split, expand, or take for an option. APFS refuses bytes that are not UTF-8.
 func awkwardNames(r *rig) []string {
-	names := []string{"-rf", " a  b ", "new\nline\n", "*", "[a]", "it's \"q\"", "`touch no`;$(touch no)", `back\slash`, "a|b%s", "é"}
+	names := []string{"-rf", " a  b ", "new\nline\n", "*", "[a]", "it's \"q\"", "`touch no`;$(touch no)", `back\slash`, "a|b%s=\x1f:", "é"}
 	if probe := r.Path("\xff"); os.WriteFile(probe, nil, 0o600) == nil && os.Remove(probe) == nil {
 		names = append(names, "\xff\xfe")
 	}
@@ -180,4 +180,12 @@ func TestFolderCopyOptions(t *testing.T) {
 		r.Sh("rm dest/src/a; mkdir dest/src/a")
 		r.Refuse("already exists as a directory", "copy", "src", "src", "dest", "dest")
 	})
+}
+
+func TestCopyNeedsOnlyCoreutils(t *testing.T) {
+	r := moduletest.New(t, Modules()...)
+	r.Sh(`mkdir bin; for p in stat cp mv chmod rm mktemp test sha1sum shasum; do for d in /usr/bin /bin; do [ ! -x $d/$p ] || ln -sf $d/$p bin; done; done`)
+	r.Env["PATH"] = r.Path("bin")
+	r.Converge("copy", "content", "a", "dest", "f.conf")
+	r.Converge("copy", "content", "b", "dest", "f.conf", "validate", `/bin/sh -c '[ "${0##*.}" = conf ]' %s`)
 }

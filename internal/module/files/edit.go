@@ -1,7 +1,9 @@
 package files
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,10 +32,13 @@ type textEdit struct {
 	// create makes a missing file. If it is false, missingMsg makes a missing file no failure.
 	create     bool
 	missingMsg string
+	// noun is what a failure calls a missing file.
+	noun string
 	// createEmpty also makes a file for which change has no text.
 	createEmpty bool
 	// anyNewline shows change only \n, and so turns CR LF into \n in a file that it changes.
-	anyNewline        bool
+	anyNewline bool
+	// once and replaceLink are as in remote.Edit.
 	once, replaceLink bool
 	backupKey         string
 }
@@ -53,7 +58,7 @@ func (e *Edited) edit(ctx context.Context, t *module.Task, edit textEdit) (modul
 		Change: func(old remote.File) (string, error) {
 			if !old.Exists() && !edit.create {
 				if result.Msg = edit.missingMsg; result.Msg == "" {
-					result.Failed, result.Msg = true, fmt.Sprintf("Path %s does not exist !", e.Path)
+					result.Failed, result.Msg = true, fmt.Sprintf("%s %s does not exist !", cmp.Or(edit.noun, "Path"), e.Path)
 					result.Data.Set("rc", 257)
 				}
 				return "", nil
@@ -66,11 +71,11 @@ func (e *Edited) edit(ctx context.Context, t *module.Task, edit textEdit) (modul
 				text = unifyNewlines(text)
 			}
 			edited, msg, err := edit.change(text)
-			if result.Msg = msg; err != nil || edited == text {
-				return old.Text, err
-			}
-			if !old.Exists() && edit.createEmpty {
+			if result.Msg = msg; !old.Exists() && edit.createEmpty {
 				result.Msg = "File created"
+			}
+			if err != nil || edited == text {
+				return old.Text, err
 			}
 			return encoding.encode(edited)
 		},
@@ -123,7 +128,7 @@ type Placement struct {
 func (p Placement) anchor() (*pyregexp.Regexp, error) {
 	switch {
 	case p.InsertAfter != "" && p.InsertBefore != "":
-		return nil, fmt.Errorf("insertafter and insertbefore are mutually exclusive")
+		return nil, errors.New("insertafter and insertbefore are mutually exclusive")
 	case p.InsertAfter != "" && p.InsertAfter != "EOF":
 		return compile("insertafter", p.InsertAfter, 0)
 	case p.InsertBefore != "" && p.InsertBefore != "BOF":

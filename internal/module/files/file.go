@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"kk.dev/kk/internal/host"
@@ -183,13 +184,15 @@ func (a *fileArgs) result(t *module.Task, report remote.Report) module.Result {
 	return result
 }
 
+func isLink(e remote.Entry) bool { return e.Is(remote.Symlink) }
+
 // recurse lists the folder once, and then changes only what differs.
 func (a *fileArgs) recurse(ctx context.Context, t *module.Task, times string) (bool, error) {
 	entries, err := listTree(ctx, t, a.Path, false)
-	if err == nil && a.Follow && hasLinks(entries) {
+	if err == nil && a.Follow && slices.ContainsFunc(entries, isLink) {
 		var targets []remote.Entry
 		targets, err = listTree(ctx, t, a.Path, true)
-		entries = withTargets(entries, targets)
+		entries = append(slices.DeleteFunc(entries, func(e remote.Entry) bool { return !isLink(e) }), targets...)
 	}
 	if err != nil {
 		return false, err

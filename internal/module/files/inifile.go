@@ -45,7 +45,7 @@ func runIniFile(ctx context.Context, t *module.Task, a *iniArgs) (module.Result,
 	}
 	file := Edited{Path: a.Path, Safeguards: Safeguards{Backup: a.Backup}, Attributes: a.Attributes}
 	msg := "OK"
-	result, err := file.edit(ctx, t, textEdit{create: a.Create, anyNewline: true, replaceLink: !a.Follow, backupKey: "backup_file",
+	result, err := file.edit(ctx, t, textEdit{create: a.Create, anyNewline: true, replaceLink: !a.Follow, backupKey: "backup_file", noun: "Destination",
 		change: func(text string) (edited, _ string, _ error) {
 			edited, msg = a.apply(text)
 			return edited, msg, nil

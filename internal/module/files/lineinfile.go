@@ -58,7 +58,7 @@ func (a *lineArgs) prepare() (err error) {
 }
 
 func (a *lineArgs) run(ctx context.Context, t *module.Task) (module.Result, error) {
-	edit := textEdit{change: a.ensure, create: a.Create, anyNewline: true, once: a.Backrefs, backupKey: "backup"}
+	edit := textEdit{change: a.ensure, create: a.Create, anyNewline: true, once: a.Backrefs, backupKey: "backup", noun: "Destination"}
 	found := -1
 	if a.State == "absent" {
 		edit.create, edit.missingMsg = false, "file not present"

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/pyregexp"
@@ -25,7 +26,7 @@ func runReplace(ctx context.Context, t *module.Task, a *replaceArgs) (module.Res
 		change: func(text string) (string, string, error) {
 			start, end, err := a.bounds(text)
 			if err != nil || start < 0 {
-				return text, "Pattern for before/after params did not match the given file", err
+				return text, "Pattern for before/after params did not match the given file: " + a.section(), err
 			}
 			replaced, count, err := re.Sub(text[start:end], a.Replace, 0)
 			if err != nil || replaced == text[start:end] {
@@ -39,16 +40,20 @@ func runReplace(ctx context.Context, t *module.Task, a *replaceArgs) (module.Res
 	return result, err
 }
 
+// section is the pattern for the part of the file that may change.
+func (a *replaceArgs) section() string {
+	if a.After != "" && a.Before != "" {
+		return a.After + "(?P<subsection>.*?)" + a.Before
+	}
+	return a.After + "(?P<subsection>.*)" + a.Before
+}
+
 // bounds returns the part of text between after and before; start is -1 if they do not match.
 func (a *replaceArgs) bounds(text string) (start, end int, err error) {
 	if a.After+a.Before == "" {
 		return 0, len(text), nil
 	}
-	between := ".*"
-	if a.After != "" && a.Before != "" {
-		between = ".*?"
-	}
-	re, err := compile("after or before", a.After+"(?P<kk_between>"+between+")(?P<kk_before>"+a.Before+")", pyregexp.DotAll)
+	re, err := compile("after or before", strings.TrimSuffix(a.section(), a.Before)+"(?P<kk_before>"+a.Before+")", pyregexp.DotAll)
 	if err != nil {
 		return -1, 0, err
 	}
@@ -63,5 +68,5 @@ func (a *replaceArgs) bounds(text string) (start, end int, err error) {
 	}
 	_, end = match.Span()
 	end -= length("kk_before")
-	return end - length("kk_between"), end, nil
+	return end - length("subsection"), end, nil
 }

@@ -158,10 +158,6 @@ func sortedEntries(listing string) []remote.Entry {
 	return entries
 }
 
-func hasLinks(entries []remote.Entry) bool {
-	return slices.ContainsFunc(entries, func(e remote.Entry) bool { return e.Is(remote.Symlink) })
-}
-
 // hostSums returns the checksums of files in the folder. One that cannot be read has none.
 func (tr *tree) hostSums(ctx context.Context, t *module.Task, algorithm string, names []string) (map[string]string, error) {
 	var plain, steps []string

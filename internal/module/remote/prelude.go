@@ -11,6 +11,7 @@ import (
 //
 //	kk_say KEY VALUE   report a value
 //	kk_rest            the remaining output is Report.Rest
+//	kk_same FILE FILE  pass if they have the same content
 //	kk_fail MESSAGE    end with an error
 //	kk_load PATH       lstat into $kk_s (for ParseInfo), $kk_mode, $kk_uid, $kk_gid, $kk_size, $kk_user, $kk_group
 //	kk_target LINK     a link's text into $kk_r
@@ -21,8 +22,9 @@ import (
 const Prelude = `set -f; kk_locale=${LC_ALL-}; export LC_ALL=C
 kk_stat=stat kk_opt=-c kk_format='%f|%u|%g|%s|%U|%G|%h|%i|%d|%b|%o|%X|%Y|%Z|%x|%y|%z|%t|%T' kk_name=%n
 [ ! -d /System/Library/CoreServices ] || kk_stat=/usr/bin/stat kk_opt=-f kk_format='%Xp|%u|%g|%z|%Su|%Sg|%l|%i|%d|%b|%k|%a|%m|%c|%Fa|%Fm|%Fc|%XHr|%XLr' kk_name=%N
-kk_say() { printf '%s=%s\0' "$1" "$2"; }
-kk_rest() { printf '\0'; }
+kk_say() { case ${2-} in *'` + separator + `'*) printf '%s:%s\0' "$1" "$2";; *) printf '%s=%s\037' "$1" "${2-}";; esac; }
+kk_rest() { printf =; }
+kk_same() { if command -v cmp >/dev/null; then cmp -s "$1" "$2"; else kk_r=$(kk_sum sha1 <"$1") && [ "$kk_r" = "$(kk_sum sha1 <"$2")" ]; fi; }
 kk_fail() { printf '%s\n' "$1" >&2; exit 1; }
 kk_load() {
 kk_s=$($kk_stat $kk_opt "$kk_format" "$1") || exit
@@ -46,6 +48,10 @@ if command -v ${kk_a}sum >/dev/null; then ${kk_a}sum "$@"; elif [ $kk_a = md5 ];
 }
 `
 
+// separator ends a value that does not hold one; a NUL byte ends the others. Short
+// output without NUL bytes is the kind that a host can return without a process.
+const separator = "\x1f"
+
 // Report is what a script said with kk_say.
 type Report struct {
 	values map[string][]string
@@ -57,12 +63,16 @@ type Report struct {
 func ParseReport(out string) Report {
 	report := Report{values: map[string][]string{}}
 	for out != "" {
-		var field string
-		if field, out, _ = strings.Cut(out, "\x00"); field == "" {
-			report.Rest = out
+		at := strings.IndexAny(out, "=:")
+		if at <= 0 {
+			report.Rest = out[at+1:]
 			break
 		}
-		key, text, _ := strings.Cut(field, "=")
+		key, text, end := out[:at], "", separator
+		if out[at] == ':' {
+			end = "\x00"
+		}
+		text, out, _ = strings.Cut(out[at+1:], end)
 		report.values[key] = append(report.values[key], text)
 	}
 	return report

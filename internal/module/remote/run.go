@@ -25,7 +25,7 @@ type ExitError struct {
 
 func (e *ExitError) Error() string {
 	said := strings.TrimSpace(e.Stderr)
-	if said == "" && !strings.Contains(e.Stdout, "\x00") {
+	if said == "" && !strings.ContainsAny(e.Stdout, separator+"\x00") {
 		said = strings.TrimSpace(e.Stdout)
 	}
 	return cmp.Or(said, fmt.Sprintf("exit status %d", e.Code))

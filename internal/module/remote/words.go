@@ -107,7 +107,7 @@ func variableAt(text string) (name string, length int) {
 // It makes no call when there is nothing to expand.
 func Expand(ctx context.Context, t *module.Task, paths ...*string) error {
 	var open []*string
-	script := `printf '%s\0'`
+	script := "set --"
 	for _, path := range paths {
 		if err := RefuseNUL(*path); err != nil {
 			return err
@@ -119,14 +119,15 @@ func Expand(ctx context.Context, t *module.Task, paths ...*string) error {
 	if len(open) == 0 {
 		return nil
 	}
-	out, err := Run(ctx, t, script)
-	if err != nil {
-		return err
+	out, err := Run(ctx, t, script+"\n"+Prelude+`for kk_p; do kk_say path "$kk_p"; done`)
+	expanded := ParseReport(out).All("path")
+	if err == nil && len(expanded) != len(open) {
+		err = fmt.Errorf("the host expanded %d paths, not %d", len(expanded), len(open))
 	}
-	for _, path := range open {
-		*path, out, _ = strings.Cut(out, "\x00")
+	for i := 0; err == nil && i < len(open); i++ {
+		*open[i] = expanded[i]
 	}
-	return nil
+	return err
 }
 
 // RefuseNUL reports a NUL byte, which a shell would drop without a word.

@@ -57,9 +57,9 @@ func WriteFile(ctx context.Context, t *module.Task, w Write) (Written, error) {
 	call := host.Call{Repeatable: !w.Once}
 	switch content := w.Content; {
 	case content.onHost != "":
-		call.Script = head + "src=" + Path(content.onHost) + "\n" + w.compare(t, `cmp -s "$src" "$d"`) + w.replace(t, `cat "$src" >"$t"`, true)
+		call.Script = head + "src=" + Path(content.onHost) + "\n" + w.compare(t, `kk_same "$src" "$d"`) + w.replace(t, `cat "$src" >"$t"`, true)
 	case content.size <= SmallFile:
-		call.Script = head + w.compare(t, fmt.Sprintf(`[ $kk_size = %d ] && cmp -s "$kk_input" "$d"`, content.size)) +
+		call.Script = head + w.compare(t, fmt.Sprintf(`[ $kk_size = %d ] && kk_same "$kk_input" "$d"`, content.size)) +
 			w.replace(t, `cp "$kk_input" "$t"`, false)
 		call.Input = content.Input("")
 	default:
@@ -133,7 +133,7 @@ func (w Write) head(t *module.Task) (string, error) {
 
 func validateScript(command string) (string, error) {
 	if command == "" {
-		return "kk_validate() { :; }\n", nil
+		return "", nil
 	}
 	if !strings.Contains(command, "%s") {
 		return "", fmt.Errorf("validate must contain %%s: %s", command)
@@ -198,7 +198,11 @@ m=$kk_mode
 	if w.OwnerSpec() != "" {
 		script += `kk_chown "$t"` + "\n"
 	}
-	script += `kk_want; kk_chmod "$t"; kk_validate "$t"` + "\n"
+	script += `kk_want; kk_chmod "$t"` + "\n"
+	if w.Validate != "" {
+		// Some validators go by the file's extension.
+		script += `e=${d##*/}; case $e in ?*.*) e=$t.${e##*.}; mv "$t" "$e" || exit; t=$e;; esac; kk_validate "$t"` + "\n"
+	}
 	if w.Backup {
 		script += `if [ -f "$d" ]; then b=$d.$$.$(date +%Y-%m-%d@%H:%M:%S)~
 while [ -e "$b" ] || [ -L "$b" ]; do b=$b~; done
