@@ -160,7 +160,7 @@ func (t *attempt) start(ctx context.Context, s *session) (answer, error) {
 		t.watcher.start(ctx)
 	}
 	if large {
-		return upload(ctx, s, input, delivered)
+		return upload(ctx, s, input, &t.pool.killed, delivered)
 	}
 	if input != nil && input.Progress != nil {
 		input.Progress(input.Size)

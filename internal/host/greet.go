@@ -9,23 +9,22 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 	"time"
 )
 
 //go:embed receipts.sh
 var receiptsSource string
 
-// prelude is receipts.sh without comments and indentation: bash reads a pipe a byte at a time.
-var prelude = sync.OnceValue(func() string {
+// compact drops comments and indentation: bash reads a pipe a byte at a time.
+func compact(script string) string {
 	var kept strings.Builder
-	for line := range strings.Lines(receiptsSource) {
+	for line := range strings.Lines(script) {
 		if line = strings.TrimLeft(line, " "); line != "\n" && line[0] != '#' {
 			kept.WriteString(line)
 		}
 	}
 	return kept.String()
-})
+}
 
 // greetingTime bounds a login's rc files and sudo, which may wait for a directory service.
 const greetingTime = time.Minute
@@ -74,7 +73,7 @@ func (a *account) greet(ctx context.Context, s *session) error {
 	defer cancel()
 	options := a.pool.options
 	s.write(fmt.Sprintf("\n_kk_mark=%s _kk_name=kk-%s _kk_epoch=%d _kk_executor=%s _kk_limit=%d\n%s_kk_hello\n",
-		s.mark, digest(options.RunID+"\n"+a.machine.key), options.Epoch, a.pool.executor, MaxOutput+1, prelude()))
+		s.mark, digest(options.RunID+"\n"+a.machine.key), options.Epoch, a.pool.executor, MaxOutput+1, a.pool.prelude))
 	var noise boundedBuffer // from rc files
 	words, err := s.readPart(limited, &noise)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // maxInline is the largest input that travels inside its call's request.
@@ -56,7 +57,7 @@ func receiveStep(input *Input, dir string) string {
 
 // upload sends input if the host asks for it, and returns the answer to the whole
 // request. It calls delivered once the host may have all of it.
-func upload(ctx context.Context, s *session, input *Input, delivered func()) (answer, error) {
+func upload(ctx context.Context, s *session, input *Input, killed *atomic.Bool, delivered func()) (answer, error) {
 	a, err := s.read(ctx)
 	if err != nil || a.word != "ready" {
 		return a, err
@@ -73,10 +74,14 @@ func upload(ctx context.Context, s *session, input *Input, delivered func()) (an
 		}
 	}
 	go func() {
-		err := stream(s.process.stdin, input, func() { ifWanted(delivered) }, func(sent int64) {
-			if input.Progress != nil && sent < input.Size {
+		err := stream(s.process.stdin, input, func() { ifWanted(delivered) }, func(sent int64) error {
+			if killed.Load() {
+				return errKilled
+			}
+			if input.Progress != nil {
 				ifWanted(func() { input.Progress(sent) })
 			}
+			return nil
 		})
 		if err != nil {
 			ifWanted(func() { sourceErr = err })
@@ -96,10 +101,10 @@ func upload(ctx context.Context, s *session, input *Input, delivered func()) (an
 	return a, err
 }
 
-// stream copies input to w, and returns only the source's errors: the reader of
-// the session learns of w's. The last piece is held back until the source is known
+// stream copies input to w, and returns none of w's errors: the reader of
+// the session learns of those. The last piece is held back until the source is known
 // to end there, so that the host never takes a wrong file for whole.
-func stream(w io.Writer, input *Input, beforeLast func(), progress func(int64)) error {
+func stream(w io.Writer, input *Input, beforeLast func(), progress func(int64) error) error {
 	source, err := input.Open()
 	if err != nil {
 		return err
@@ -124,7 +129,11 @@ func stream(w io.Writer, input *Input, beforeLast func(), progress func(int64)) 
 		if _, err := w.Write(piece); err != nil {
 			break
 		}
-		progress(sent)
+		if sent < input.Size {
+			if err := progress(sent); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

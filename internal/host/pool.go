@@ -53,8 +53,8 @@ type Pool struct {
 	options Options
 	// executor tells this pool's receipts from those of earlier ones.
 	executor string
-	// shell is the path of sh on this machine.
-	shell string
+	// shell is the path of sh on this machine, and prelude what every shell reads first.
+	shell, prelude string
 	// life ends at Close.
 	life   context.Context
 	end    context.CancelFunc
@@ -81,6 +81,7 @@ func NewPool(options Options) *Pool {
 		options:  options,
 		executor: rand.Text()[:10],
 		shell:    "/bin/sh",
+		prelude:  compact(receiptsSource),
 		watchers: make(chan struct{}, 32),
 		machines: map[string]*machine{},
 		scripts:  map[string]*atomic.Int64{},

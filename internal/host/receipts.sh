@@ -222,7 +222,8 @@ _kk_piped() {
 _kk_measure() {
   _kk_size=0
   [ -s "$2" ] || return
-  read -r _kk_line _kk_size <"/proc/self/fdinfo/$1" && [ "$_kk_line" = pos: ] && [ "$_kk_size" != 0 ] && return
+  [ "$_kk_proc" ] && read -r _kk_line _kk_size <"/proc/self/fdinfo/$1" && [ "$_kk_line" = pos: ] &&
+    [ "$_kk_size" != 0 ] && return
   _kk_size=$(($(wc -c <"$2")))
 }
 
@@ -266,7 +267,8 @@ _kk_running() {
 
 _kk_report() {
   _kk_running && { _kk_say running; return; }
-  _kk_read # its shell may have written the end and left, since the last look
+  # Its shell may have written the end and left since that look, or only just have begun.
+  [ "$_kk_by" = - ] || _kk_read
   if [ "$_kk_end" ]; then
     _kk_line=$(date -r "$_kk_at.r" +%s.%N)
     _kk_send "$_kk_stop" "$_kk_by" "$_kk_on" "${_kk_line:--}" $_kk_end

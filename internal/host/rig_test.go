@@ -27,6 +27,8 @@ sh -c 'sleep 600 & echo $! >grandchild; wait'`
 type rig struct {
 	t              testing.TB
 	sh, dir, state string
+	// noProc has the shell find processes with ps, as on macOS.
+	noProc bool
 }
 
 func newRig(t testing.TB) *rig {
@@ -53,6 +55,13 @@ func eachShell(t *testing.T, test func(*testing.T, *rig)) {
 			test(t, r)
 		})
 	}
+	if _, err := exec.LookPath("ps"); err == nil {
+		t.Run("without proc", func(t *testing.T) {
+			r := newRig(t)
+			r.noProc = true
+			test(t, r)
+		})
+	}
 }
 
 func (r *rig) pool(epoch int64, changes ...func(*Options)) *Pool {
@@ -62,6 +71,9 @@ func (r *rig) pool(epoch int64, changes ...func(*Options)) *Pool {
 	}
 	pool := NewPool(options)
 	pool.shell = r.sh
+	if r.noProc {
+		pool.prelude += "_kk_proc=\n"
+	}
 	r.t.Cleanup(pool.Close)
 	return pool
 }

@@ -28,16 +28,14 @@ func (l *Lab) Target(n int, user string) host.Target {
 // Port returns the loopback port that leads to host n's sshd.
 func (l *Lab) Port(n int) int {
 	l.t.Helper()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if port, ok := l.ports[n]; ok {
-		return port
+	if port, ok := l.ports.Load(n); ok {
+		return port.(int)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		l.t.Fatal(err)
 	}
-	context.AfterFunc(l.t.Context(), func() { listener.Close() })
+	context.AfterFunc(l.life, func() { listener.Close() })
 	go func() {
 		for {
 			near, err := listener.Accept()
@@ -47,8 +45,8 @@ func (l *Lab) Port(n int) int {
 			go l.forward(near, net.JoinHostPort(l.Address(n), "22"))
 		}
 	}()
-	l.ports[n] = listener.Addr().(*net.TCPAddr).Port
-	return l.ports[n]
+	port, _ := l.ports.LoadOrStore(n, listener.Addr().(*net.TCPAddr).Port)
+	return port.(int)
 }
 
 func (l *Lab) forward(near net.Conn, address string) {

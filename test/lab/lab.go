@@ -6,6 +6,7 @@ package lab
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -37,9 +38,10 @@ type Lab struct {
 	t      testing.TB
 	name   string
 	script string
-
-	mu    sync.Mutex
-	ports map[int]int
+	// life ends with the test that started the lab.
+	life context.Context
+	// ports holds the forwarded port of each host that has one.
+	ports *sync.Map
 }
 
 var started atomic.Int64
@@ -53,7 +55,8 @@ func Start(t testing.TB, n int) *Lab {
 		t:      t,
 		name:   fmt.Sprintf("kklab-%d-%d", os.Getpid(), started.Add(1)),
 		script: filepath.Join(filepath.Dir(source), "lab"),
-		ports:  map[int]int{},
+		ports:  new(sync.Map),
+		life:   t.Context(),
 	}
 	l.removeAtExit()
 	numbers := make([]int, n)
@@ -84,6 +87,13 @@ func (l *Lab) removeAtExit() {
 			l.t.Errorf("lab down: %v\n%s", err, &output)
 		}
 	})
+}
+
+// In returns the same lab, for a subtest: its failures are reported to t.
+func (l *Lab) In(t testing.TB) *Lab {
+	view := *l
+	view.t = t
+	return &view
 }
 
 // Name returns host n's name.
