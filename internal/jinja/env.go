@@ -63,31 +63,32 @@ func (e *Env) Eval(expression string, pos value.Pos) (value.Value, error) {
 
 // Condition evaluates one item of a `when`: a boolean, or an author's expression, as a string or a Template.
 func (e *Env) Condition(raw value.Value, pos value.Pos) (bool, error) {
-	var result value.Value
-	var err error
-	switch condition := raw.(type) {
+	switch raw := raw.(type) {
 	case bool:
-		return condition, nil
+		return raw, nil
 	case string, value.Template:
-		text := strings.TrimSpace(value.String(condition))
-		if text == "" {
-			return false, value.Errorf(pos, "the condition is empty")
-		}
-		result, err = e.call(pos, func(r *renderer) py.Value {
-			if _, isTemplate := condition.(value.Template); isTemplate && isWholeTemplate(text) {
-				return r.Render(value.Template{Text: text, Pos: pos})
-			}
-			return r.expression(text, pos, true)
-		})
 	default:
 		return false, value.Errorf(pos, "a condition must be an expression or a boolean, not %s", describe(raw))
 	}
-	truth, isBool := result.(bool)
-	if err == nil && !isBool {
-		err = value.Errorf(pos, "the condition %s gave %s; conditionals must have a boolean result: compare it, or add | bool, | length > 0 or `is truthy`",
-			value.Repr(raw), describe(result))
+	text := strings.TrimSpace(value.String(raw))
+	if text == "" {
+		return false, value.Errorf(pos, "the condition is empty")
 	}
-	return truth, err
+	result, err := e.call(pos, func(r *renderer) py.Value {
+		if isWholeTemplate(text) {
+			return r.Render(value.Template{Text: text, Pos: pos})
+		}
+		return r.expression(text, pos, true)
+	})
+	truth, isBool := result.(bool)
+	if err != nil || isBool {
+		return truth, err
+	}
+	advice := "compare it, or add | bool, | length > 0 or `is truthy`"
+	if _, isText := result.(string); isText && isWholeTemplate(text) {
+		advice = "leave out the {{ }}; text from a variable is never evaluated, since it may have come from a host"
+	}
+	return false, value.Errorf(pos, "the condition %s gave %s. Conditionals must have a boolean result: %s", value.Repr(text), describe(result), advice)
 }
 
 func isWholeTemplate(text string) bool {
@@ -108,6 +109,9 @@ func describe(v value.Value) string {
 		return "a list"
 	case *value.Map:
 		return "a dictionary"
+	}
+	if v == Omit {
+		return "omit"
 	}
 	return py.TypeName(v)
 }

@@ -29,7 +29,9 @@ func (f *frame) eval(e syntax.Expr, s *scope) py.Value {
 		f.moveTo(s, e.Line)
 		return f.locate(py.GetItem(of, key))
 	case *syntax.Slice:
-		return py.Slice(f.weigh(f.eval(e.Of, s)), f.eval(e.Start, s), f.eval(e.Stop, s), f.eval(e.Step, s))
+		of := f.eval(e.Of, s)
+		f.Spend(bytesIn(of) / 256)
+		return f.weigh(py.Slice(of, f.eval(e.Start, s), f.eval(e.Stop, s), f.eval(e.Step, s)))
 	case *syntax.Sequence, *syntax.Dict:
 		return f.literal(e, s, f.eval)
 	case *syntax.Unary:
@@ -92,17 +94,20 @@ func (f *frame) embedded(literal py.Value) py.Value {
 	return f.Render(template)
 }
 
-// weigh charges for work that grows with the size of v, and returns v.
+// weigh charges for a value that was made, which bounds a template's memory too. It returns v.
 func (f *frame) weigh(v py.Value) py.Value {
-	switch v := v.(type) {
-	case string:
-		f.Spend(len(v) / 256)
-	case *py.Seq:
-		if v.Kind != py.KindRange {
-			f.Spend(v.Len() / 16)
-		}
-	}
+	f.Spend(bytesIn(v) / 64)
 	return v
+}
+
+// bytesIn is roughly the memory that v itself takes, without what it refers to.
+func bytesIn(v py.Value) int {
+	const itemSize = 16
+	if s, ok := v.(*py.Seq); ok && s.Kind != py.KindRange {
+		return s.Len() * itemSize
+	}
+	text, _ := v.(string)
+	return len(text)
 }
 
 func (f *frame) binary(e *syntax.Binary, s *scope) py.Value {
@@ -122,7 +127,8 @@ func (f *frame) binary(e *syntax.Binary, s *scope) py.Value {
 func (f *frame) compare(e *syntax.Compare, s *scope) py.Value {
 	left := f.eval(e.First, s)
 	for i, op := range e.Ops {
-		right := f.weigh(f.eval(e.Others[i], s))
+		right := f.eval(e.Others[i], s)
+		f.Spend(bytesIn(right) / 256)
 		if !py.Compare(op, left, right) {
 			return false
 		}

@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -194,6 +195,6 @@ func (r *renderer) Impure(compute func() (py.Value, error)) py.Value {
 // Warn implements py.Runtime.
 func (r *renderer) Warn(message string) {
 	if r.env.Warn != nil {
-		r.env.Warn((&value.Error{Pos: r.at, Err: fmt.Errorf("%s", message)}).Error())
+		r.env.Warn((&value.Error{Pos: r.at, Err: errors.New(message)}).Error())
 	}
 }

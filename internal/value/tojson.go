@@ -1,7 +1,6 @@
 package value
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -63,7 +62,7 @@ func (s *JSONStyle) appendMap(b []byte, m *Map, depth int) ([]byte, error) {
 	}
 	if s.SortKeys {
 		entries = slices.Clone(entries)
-		slices.SortStableFunc(entries, func(x, y entry) int { return compareKeys(x.key, y.key) })
+		slices.SortStableFunc(entries, func(x, y entry) int { return strings.Compare(String(x.key), String(y.key)) })
 	}
 	b = append(b, '{')
 	for i, e := range entries {
@@ -80,15 +79,6 @@ func (s *JSONStyle) appendMap(b []byte, m *Map, depth int) ([]byte, error) {
 		}
 	}
 	return s.end(b, len(entries), depth, '}'), nil
-}
-
-func compareKeys(a, b Value) int {
-	x, xIsInt := a.(int64)
-	y, yIsInt := b.(int64)
-	if xIsInt && yIsInt {
-		return cmp.Compare(x, y)
-	}
-	return strings.Compare(String(a), String(b))
 }
 
 func jsonScalar(v Value) (string, error) {

@@ -19,7 +19,6 @@ import (
 	"kk.dev/kk/internal/jinja/crypt"
 	"kk.dev/kk/internal/jinja/py"
 	"kk.dev/kk/internal/suggest"
-	"kk.dev/kk/internal/vault"
 )
 
 // ansibleNamespace is the UUID under which to_uuid names things.
@@ -41,17 +40,7 @@ func hashFilters() table {
 		"to_uuid": onStr("namespace?", func(c *py.Call, s string) py.Value {
 			return uuid.NewSHA1(py.Must(uuid.Parse(c.Text("namespace", ansibleNamespace))), []byte(s)).String()
 		}),
-		"unvault": onText("secret vault_id?", func(c *py.Call, s string) py.Value {
-			c.Spend(100_000)
-			return string(py.Must(vault.NewKeyring(py.Text(c.Arg("secret"))).Decrypt([]byte(s))))
-		}),
 	}
-}
-
-// IsVaulted reports whether a raw value is stored encrypted.
-func IsVaulted(raw py.Value) bool {
-	_, ok := raw.(*vault.Value)
-	return ok
 }
 
 func digest(algorithm, s string) string {
@@ -75,6 +64,6 @@ func passwordHash(c *py.Call, password string) py.Value {
 			salt += string(crypt.Alphabet[random.below(uint64(len(crypt.Alphabet)))])
 		}
 	}
-	c.Spend(100_000)
+	c.Spend(stretchCost)
 	return py.Must(scheme.Hash(password, salt, c.Int("rounds", 0), c.Text("ident", "")))
 }

@@ -24,7 +24,7 @@ var (
 
 func buildTables() {
 	filters = merge(scalarFilters(), numberFilters(), textFilters(), htmlFilters(), regexFilters(), listFilters(), selectFilters(),
-		setFilters(), dictFilters(), serialFilters(), hashFilters(), pathFilters(), urlFilters(), randomFilters(), timeFilters(),
+		setFilters(), dictFilters(), serialFilters(), hashFilters(), vaultFilters(), pathFilters(), urlFilters(), randomFilters(), timeFilters(),
 		from("community.general", generalFilters()), from("ansible.utils ansible.netcommon", addressFilters()))
 	tests = merge(valueTests(), resultTests(), regexTests(), setTests(), pathTests(), urlTests(), versionTests())
 }

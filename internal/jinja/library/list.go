@@ -1,6 +1,7 @@
 package library
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,9 +29,7 @@ func listFilters() table {
 		"max":     onItems("case_sensitive? attribute?", func(c *py.Call, items []py.Value) py.Value { return extreme(c, items, 1) }),
 		"sort":    onItems("reverse? case_sensitive? attribute?", sortItems),
 		"groupby": onItems("attribute default? case_sensitive?", groupBy),
-		"unique": onItems("case_sensitive? attribute?", func(c *py.Call, items []py.Value) py.Value {
-			return py.NewList(distinctBy(items, sortKey(c, c.Arg("attribute"), nil)))
-		}),
+		"unique":  onItems("case_sensitive? attribute?", unique),
 		"flatten": onItems("levels? skip_nulls?", func(c *py.Call, items []py.Value) py.Value {
 			return py.NewList(flatten(nil, items, c.Int("levels", py.MaxItems), py.Truthy(c.Or("skip_nulls", true)), new(py.Walk)))
 		}),
@@ -110,8 +109,21 @@ func sum(c *py.Call, items []py.Value) py.Value {
 	if _, isText := total.(string); isText {
 		py.Fail("strings cannot be summed; use join")
 	}
+	// Python makes up for the rounding of floats, by Neumaier's method.
+	lost := 0.0
 	for _, item := range items {
-		total = py.Arithmetic("+", total, get(item))
+		before, term := total, get(item)
+		total = py.Arithmetic("+", before, term)
+		if after, ok := total.(float64); ok && !math.IsInf(after, 0) {
+			large, small := py.Float(before), py.Float(term)
+			if math.Abs(large) < math.Abs(small) {
+				large, small = small, large
+			}
+			lost += large - after + small
+		}
+	}
+	if lost != 0 {
+		return py.Float(total) + lost
 	}
 	return total
 }
@@ -147,6 +159,15 @@ func sortItems(c *py.Call, items []py.Value) py.Value {
 		}
 		return py.NewList(all)
 	}, c.Flag("reverse")))
+}
+
+func unique(c *py.Call, items []py.Value) py.Value {
+	// Ansible stops ignoring case as soon as one item cannot be hashed.
+	unhashable := func(v py.Value) bool { return py.TypeName(v) == "list" || py.TypeName(v) == "dict" }
+	if c.Arg("attribute") == nil && slices.ContainsFunc(items, unhashable) {
+		return py.NewList(distinct(items))
+	}
+	return py.NewList(distinctBy(items, sortKey(c, c.Arg("attribute"), nil)))
 }
 
 func groupBy(c *py.Call, items []py.Value) py.Value {

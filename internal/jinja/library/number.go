@@ -56,11 +56,12 @@ func toInt(c *py.Call) py.Value {
 
 func round(c *py.Call) py.Value {
 	x, digits := py.Float(c.Self), max(min(c.Int("precision", 0), 300), -300)
-	switch scale := math.Pow10(digits); oneOf(c, "method", "common", "ceil", "floor") {
-	case "ceil":
-		return math.Ceil(x*scale)/scale + 0
-	case "floor":
-		return math.Floor(x*scale) / scale
+	if method := oneOf(c, "method", "common", "ceil", "floor"); method != "common" {
+		toWhole := math.Floor
+		if method == "ceil" {
+			toWhole = math.Ceil
+		}
+		return py.Float(py.Truncate(toWhole(x*math.Pow10(digits)))) / math.Pow10(digits)
 	}
 	_, isFloat := c.Self.(float64)
 	switch {
@@ -80,11 +81,10 @@ func logarithm(c *py.Call) py.Value {
 	if x <= 0 || base <= 0 || base == 1 {
 		py.Fail("there is no logarithm of %s to the base %s", py.Repr(x), py.Repr(base))
 	}
-	result := math.Log(x) / math.Log(base)
-	if whole := math.Round(result); base == 10 && math.Pow(base, whole) == x {
-		return whole
+	if base == 10 {
+		return py.Log10(x)
 	}
-	return result
+	return math.Log(x) / math.Log(base)
 }
 
 // magnitudes are the letters of the units from kilo up.

@@ -37,11 +37,7 @@ func serialFilters() table {
 			}
 			return c.Self
 		}),
-		"pprint": py.Def("", func(c *py.Call) py.Value {
-			var out py.Builder
-			prettyPrint(&out, prepare(py.Data(c.Self), true, identity), 0, 0)
-			return out.String()
-		}),
+		"pprint": py.Def("", func(c *py.Call) py.Value { return py.Repr(c.Self) }),
 		"b64encode": onStr("encoding? urlsafe?", func(c *py.Call, s string) py.Value {
 			py.CheckText(len(s), 1)
 			return base64For(c).EncodeToString([]byte(py.Encode(s, c.Text("encoding", "utf-8"))))
@@ -127,34 +123,6 @@ func toYAML(c *py.Call, indent int, flow py.Value) py.Value {
 	}
 	data := prepare(py.Data(c.Self), py.Truthy(c.Or("sort_keys", true)), func(t py.Value) py.Value { return pyyaml.Timestamp(py.Str(t)) })
 	return py.Must(pyyaml.Dump(data, options))
-}
-
-// prettyPrint writes v on one line if it fits, given its column and the brackets that must follow, and else an item to a line.
-func prettyPrint(out *py.Builder, v value.Value, column, closing int) {
-	const width = 80
-	list, isList := v.(value.List)
-	m, isMap := v.(*value.Map)
-	if text := value.Repr(v); !isList && !isMap || column+py.Len(text)+closing <= width {
-		out.Add(text)
-		return
-	}
-	brackets, labels := "[]", make([]string, len(list))
-	for key, item := range m.All() {
-		brackets, labels, list = "{}", append(labels, value.Repr(key)+": "), append(list, item)
-	}
-	out.Add(brackets[:1])
-	for i, item := range list {
-		if i > 0 {
-			out.Add(",\n" + py.Repeat(" ", column+1))
-		}
-		after := 1
-		if i == len(list)-1 {
-			after += closing
-		}
-		out.Add(labels[i])
-		prettyPrint(out, item, column+1+py.Len(labels[i]), after)
-	}
-	out.Add(brackets[1:])
 }
 
 func base64For(c *py.Call) *base64.Encoding {

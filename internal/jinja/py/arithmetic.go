@@ -157,12 +157,3 @@ func floatArithmetic(op string, x, y float64) Value {
 	}
 	return math.Round((x - remainder) / y)
 }
-
-// Pow is Python's math.pow.
-func Pow(x, y float64) float64 {
-	result := math.Pow(x, y)
-	if finite := func(f float64) bool { return !math.IsNaN(f - f) }; !finite(result) && finite(x) && finite(y) {
-		Fail("%s to the power %s has no finite, real result", Repr(x), Repr(y))
-	}
-	return result
-}

@@ -1,7 +1,5 @@
 package syntax
 
-import "strings"
-
 const (
 	// MaxSource is the size of the largest template, in bytes.
 	MaxSource = 16 << 20
@@ -116,25 +114,12 @@ func (p *parser) endTag() {
 func (p *parser) unexpected(wanted string) {
 	t := p.peek()
 	switch {
-	case p.looksLikeGo():
+	case t.is("."):
 		fail(t.line, "%s", goTemplateAdvice)
 	case p.at > 0 && p.tokens[p.at-1].is("{") && t.is("{"), t.is("}") && p.ahead(1).is("}") && wanted == `":"`, t.is("{") && p.ahead(1).is("{"):
 		fail(t.line, "{{ }} cannot be used inside an expression or condition: write the bare name, and join text with ~")
 	}
 	fail(t.line, "expected %s, found %s", wanted, t)
-}
-
-// looksLikeGo reports whether the parser stopped at the dot of {{ .x }} or {{ f .x }}, or inside {{ range .x }} and its kin.
-func (p *parser) looksLikeGo() bool {
-	if p.peek().is(".") {
-		return true
-	}
-	for i := min(p.at, len(p.tokens)-1); i > 0; i-- {
-		if p.tokens[i-1].kind == tokenOutput {
-			return p.tokens[i].kind == tokenName && strings.Contains(" range index printf include template define toYaml ", " "+p.tokens[i].text+" ") && i+1 == p.at
-		}
-	}
-	return false
 }
 
 // deeper counts one more level of the tree. The caller restores depth when its node is done.

@@ -78,6 +78,10 @@ func (p *parser) statement(opener token, enders []string) Stmt {
 		return p.block(tag)
 	case "print":
 		return &Output{at, p.expression()}
+	case "autoescape":
+		// Ansible's native output never escapes, whatever this says.
+		p.expression()
+		return &With{stmt: at, Body: p.bodyOf(tag)}
 	case "do":
 		fail(tag.line, "there is no do tag: write {%% set _ = ... %%}")
 	case "break", "continue":

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -85,12 +86,21 @@ func (l *lexer) operator(rest string, first rune) string {
 	switch {
 	case strings.HasPrefix(rest, "&&"), strings.HasPrefix(rest, "||"), first == '!':
 		fail(l.line, `write "and", "or" and "not" for &&, || and !`)
+	case first == '.' && l.followsGoFunction():
+		fail(l.line, "%s", goTemplateAdvice)
 	case first == '$':
 		fail(l.line, `unexpected "$"; %s`, goTemplateAdvice)
 	case !strings.ContainsRune("+-/*%~[](){}><=.:|,", first):
 		fail(l.line, "unexpected %q", string(first))
 	}
 	return rest[:1]
+}
+
+// followsGoFunction reports whether the tag so far is like "{{ range ", which Jinja would join to the ".items" after it.
+func (l *lexer) followsGoFunction() bool {
+	n := len(l.tokens)
+	return n >= 2 && l.tokens[n-2].kind == tokenOutput && l.source[l.at-1] == ' ' &&
+		slices.Contains([]string{"range", "if", "with", "index", "len", "json", "toYaml", "toJson"}, l.tokens[n-1].text)
 }
 
 // digits returns the end of the run of digits that starts at s[at], with single underscores between them.
