@@ -10,6 +10,8 @@ import (
 // clockTick is the most by which a file's times run behind: the kernel stamps them from a clock that moves once a tick.
 const clockTick = 10 * time.Millisecond
 
+const probesPerLag = 200
+
 // attribution tells the run's own changes to the disk from other people's, by when they happened.
 type attribution struct {
 	executingAt func(time.Time) bool
@@ -21,10 +23,25 @@ func (a attribution) during(stamp time.Time) bool {
 		// The file system keeps whole seconds.
 		lag += time.Second
 	}
-	return a.executingAt != nil && (a.executingAt(stamp) || a.executingAt(stamp.Add(lag/2)) || a.executingAt(stamp.Add(lag)))
+	// The true time is anywhere in the lag, and a window may be shorter than that.
+	for step := range time.Duration(probesPerLag + 1) {
+		if a.executingAt(stamp.Add(lag * step / probesPerLag)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (a attribution) changed(info fs.FileInfo) bool { return a.during(changeTime(info)) }
+
+// replaced reports whether the run changed a stored path. One that looks the same, as nearly
+// all do, gets a single probe: it may still have been rewritten within the tick that it was stored in.
+func (a attribution) replaced(stored *entry, info fs.FileInfo) bool {
+	if stored.size == info.Size() && stored.mode == info.Mode() && stored.mtime.Equal(info.ModTime()) {
+		return a.executingAt(changeTime(info).Add(clockTick))
+	}
+	return a.changed(info)
+}
 
 // created reports whether the run made a path, even if someone has changed it since.
 func (a attribution) created(path string, info fs.FileInfo) bool {

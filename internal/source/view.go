@@ -31,6 +31,9 @@ type view struct {
 // created, changed or deleted at such a time. Make a view each time a run starts
 // or resumes, before it writes anything.
 func (s *Snapshot) View(changedByRun func(ctime time.Time) bool) FS {
+	if changedByRun == nil {
+		changedByRun = func(time.Time) bool { return false }
+	}
 	v := &view{Snapshot: s, byRun: attribution{changedByRun}, lost: map[string]bool{}}
 	// A folder's ctime dates only its latest change, so the run's next write there would hide who deleted what.
 	for key, e := range s.entries {
@@ -70,7 +73,7 @@ func (v *view) find(key string) (*entry, error) {
 		return nil, syscall.ENOENT
 	case isMissing(err) && !e.read && v.deletedByRun(key):
 		return nil, syscall.ENOENT
-	case err != nil, e.IsDir() && onDisk.IsDir(), !v.byRun.changed(onDisk):
+	case err != nil, e.IsDir() && onDisk.IsDir(), !v.byRun.replaced(e, onDisk):
 		return e, nil
 	}
 	return nil, nil
