@@ -111,7 +111,7 @@ func (s *Store) commit(writes []*write) (untilExpiry time.Duration, err error) {
 		}
 		if !s.isAt(start.head) {
 			// The last sync failed: the commit shows, but may not last.
-			s.history.stop(err)
+			_ = s.history.stop(err)
 		}
 		return expiryRecheck, err
 	}

@@ -213,7 +213,7 @@ func (s *subject) checkStored(_ context.Context, t *testing.T, key string) {
 	object, err := runtime.Decode(podCodec, stored.data[len("test!"):])
 	require.NoError(t, err)
 	require.Empty(t, object.(*example.Pod).ResourceVersion)
-	require.Empty(t, object.(*example.Pod).SelfLink)
+	require.Empty(t, object.(*example.Pod).GetSelfLink())
 }
 
 func (s *subject) checkReads(t *testing.T, _, objects uint64) {
