@@ -41,7 +41,7 @@ func Modules() []*module.Module {
 			Name: "script", FreeForm: "cmd", Check: true,
 			Summary: "Send a local script to the host and run it.",
 			Notes: "The script is given to the interpreter on its #! line, or to /bin/sh, so no folder on the host has to be executable; " +
-				"only a compiled program needs that. A shell reads the text after the script's name. No terminal is allocated.",
+				"only a compiled program needs that. A shell reads the text after the script's name, with the task's environment. No terminal is allocated.",
 			Example: "- script: prepare-disk.sh /dev/sdb\n  args:\n    creates: /var/lib/etcd/lost+found\n",
 		}, runScript),
 	}

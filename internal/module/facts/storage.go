@@ -21,8 +21,7 @@ n=$at; case $n in *\\*) n=$(printf "$(printf %s "$n" | sed 's/%/%%/g')");; esac
 kk_say mount "$device $at $kind $rest $(kk_soon stat -f -c '%S %s %b %a %c %d' "$n" </dev/null)"
 done </proc/mounts
 [ ! -d /dev/disk ] || kk_say links "$(stat -c %N /dev/disk/by-id/* /dev/disk/by-uuid/* /dev/disk/by-label/*)"
-for n in /sys/block/*/holders/* /sys/block/*/*/holders/*; do [ ! -e "$n" ] || kk_say holder "$n"; done
-kk_exists /sys/block/*/device`
+for n in /sys/block/*/holders/* /sys/block/*/*/holders/*; do [ ! -e "$n" ] || kk_say holder "$n"; done`
 
 var linkKinds = []string{"ids", "uuids", "labels", "masters"}
 
@@ -91,10 +90,7 @@ func describeDisk(a *answers, folder string, links deviceLinks) *value.Map {
 	disk := extent(folder)
 	disk.Update(value.NewMap("partitions", partitions, "sectorsize", sectorSize, "scheduler_mode", scheduler,
 		"model", a.orNil(folder+"/device/model"), "vendor", a.orNil(folder+"/device/vendor"), "removable", a.orNil(folder+"/removable"),
-		"rotational", a.orNil(folder+"/queue/rotational"), "support_discard", a.orNil(folder+"/queue/discard_granularity"), "virtual", 1))
-	if a.exists(folder + "/device") {
-		disk.Set("virtual", 0)
-	}
+		"rotational", a.orNil(folder+"/queue/rotational"), "support_discard", a.orNil(folder+"/queue/discard_granularity")))
 	return disk
 }
 

@@ -156,6 +156,12 @@ func (p *plan) compareFiles(ctx context.Context, t *module.Task, names []string)
 				}
 			}
 			n.stale = n.sum == "" || n.sum != sums[n.name]
+			if p.confined && n.old.Links > 1 && !n.stale {
+				// Another name of this file may be outside the root, so it is replaced, not adjusted.
+				var fixes fixList
+				fixes.add("", n.old, p.want(n))
+				n.stale = fixes.any()
+			}
 		}
 	}
 	return nil

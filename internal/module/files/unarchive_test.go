@@ -138,9 +138,9 @@ func TestArchiveCannotLeaveDest(t *testing.T) {
 
 		// What is in the way is replaced, not written through, and a link within dest is followed.
 		r.Sh("ln -s ../outside/f dest/soft; ln outside/f dest/hard")
-		r.Write("archive", tarOf(symlink("in", "../outside"), file("chain/f", "1"), file("soft", "2"), file("hard", "3"), file("out", "4")))
+		r.Write("archive", tarOf(symlink("in", "../outside"), file("chain/f", "1"), file("soft", "2"), file("hard", "safe\n"), file("out", "4")))
 		r.Run("unarchive", "src", "archive", "dest", "dest", "mode", "0700")
-		r.Expect("dest", "chain -> in", `hard 700 "3"`, "in -> ../outside", `out 700 "4"`, "real/ 700", `real/f 700 "1"`, `soft 700 "2"`)
+		r.Expect("dest", "chain -> in", `hard 700 "safe\n"`, "in -> ../outside", `out 700 "4"`, "real/ 700", `real/f 700 "1"`, `soft 700 "2"`)
 		r.Expect("outside", `f 644 "safe\n"`)
 	})
 }

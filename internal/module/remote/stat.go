@@ -75,7 +75,7 @@ func ParseInfo(line string) *Info {
 // Is reports whether the file exists and is of this kind.
 func (i *Info) Is(kind Kind) bool { return i != nil && i.Kind == kind }
 
-// Mode is the permissions as Ansible spells them: "0644".
+// Mode is the permissions as the stat module spells them: "0644", "2750".
 func (i *Info) Mode() string { return fmt.Sprintf("%04o", i.Perm) }
 
 // State is the file module's word for the file.
@@ -97,7 +97,7 @@ func (i *Info) State() string {
 func (i *Info) Describe(data *value.Map) *value.Map {
 	if i != nil {
 		data.Update(value.NewMap("uid", i.UID, "gid", i.GID, "owner", nameOr(i.Owner, i.UID), "group", nameOr(i.Group, i.GID),
-			"mode", i.Mode(), "state", i.State(), "size", i.Size))
+			"mode", fmt.Sprintf("0%03o", i.Perm), "state", i.State(), "size", i.Size))
 	}
 	return data
 }
