@@ -25,6 +25,8 @@ type session struct {
 	rendering []rendering
 	// at is the place being evaluated.
 	at value.Pos
+	// outermost is allocated with the session, since most calls need no other renderer.
+	outermost renderer
 }
 
 type rendering struct {
@@ -88,7 +90,13 @@ func (e *Env) call(pos value.Pos, compute func(*renderer) py.Value) (result valu
 		e.leave(outer)
 	}()
 	s.at = pos
-	return py.Plain(compute(&renderer{s, e})), nil
+	r := &s.outermost
+	if r.env == nil {
+		*r = renderer{s, e}
+	} else if r.env != e {
+		r = &renderer{s, e}
+	}
+	return py.Plain(compute(r)), nil
 }
 
 // renderer renders raw values in one Env.

@@ -17,6 +17,8 @@ type frame struct {
 	variables names
 	// rendersLiterals is set in a condition, where Ansible renders a string such as '{{ x }}'.
 	rendersLiterals bool
+	// root is allocated with the frame, since most templates load no other.
+	root unit
 }
 
 func (r *renderer) newFrame() *frame { return &frame{renderer: r} }
@@ -39,7 +41,11 @@ func (f *frame) open(p *program, origin value.Pos, outer *scope) *scope {
 	if p.err != nil {
 		panic(&py.Marker{Err: p.err, Pos: lineAt(origin, p.err.Line)})
 	}
-	u := &unit{program: p, origin: lineAt(origin, 1+p.headerLines), isolated: outer != nil && outer.isolated}
+	u := &f.root
+	if u.program != nil {
+		u = new(unit)
+	}
+	*u = unit{program: p, origin: lineAt(origin, 1+p.headerLines), isolated: outer != nil && outer.isolated}
 	u.top = scope{unit: u, outer: outer}
 	return &u.top
 }
