@@ -25,6 +25,9 @@ func CheckExpression(expression string, pos value.Pos, lookups []string) []error
 	return check(compile(source{text: expression, expression: true}), pos, lookups)
 }
 
+// CollectionError is about a filter, test or lookup of another collection, which may be real although kk lacks it.
+type CollectionError struct{ error }
+
 func check(p *program, pos value.Pos, lookups []string) []error {
 	if p.err != nil {
 		return []error{&value.Error{Pos: lineAt(pos, p.err.Line), Err: p.err}}
@@ -36,6 +39,9 @@ func check(p *program, pos value.Pos, lookups []string) []error {
 			_, err = library.Find(use.Kind, use.Name)
 		} else if name := syntax.ShortName(use.Name); !slices.Contains(lookups, name) {
 			err = fmt.Errorf("unknown lookup %q%s", use.Name, suggest.Hint(name, lookups))
+		}
+		if err != nil && strings.Contains(syntax.ShortName(use.Name), ".") {
+			err = CollectionError{err}
 		}
 		if err != nil {
 			problems = append(problems, &value.Error{Pos: lineAt(pos, use.Line+p.headerLines), Err: err})

@@ -25,7 +25,7 @@ type Env struct {
 	Warn func(string)
 
 	// session is set during a call, so that a lookup that calls back shares its limits.
-	// An Env made for such a lookup should be a copy of this one.
+	// A copy of the Env that is made during a call must not outlive it.
 	session *session
 }
 
@@ -33,17 +33,12 @@ type Env struct {
 var Omit = py.Omit
 
 // Resolve renders all of a raw value into a plain one, which is raw itself if that is plain.
-// Omitted items and keys are dropped. As in Ansible, only the keys of the outermost map are rendered.
+// Omitted items and keys are dropped. As in Ansible, keys are not rendered: a Template key becomes its text.
 func (e *Env) Resolve(raw value.Value) (value.Value, error) {
 	if value.IsPlain(raw) {
 		return raw, nil
 	}
-	return e.call(positionOf(raw), func(r *renderer) py.Value {
-		if m, ok := raw.(*value.Map); ok {
-			raw = r.renderKeys(m)
-		}
-		return py.Wrap(raw, r)
-	})
+	return e.call(positionOf(raw), func(r *renderer) py.Value { return py.Wrap(raw, r) })
 }
 
 func positionOf(raw value.Value) value.Pos {
@@ -51,7 +46,9 @@ func positionOf(raw value.Value) value.Pos {
 	case value.Template:
 		return raw.Pos
 	case *value.Map:
-		return raw.Pos
+		if raw != nil {
+			return raw.Pos
+		}
 	}
 	return value.Pos{}
 }

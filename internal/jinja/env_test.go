@@ -38,6 +38,8 @@ func TestKnownDifferences(t *testing.T) {
 		"{{ letters | union(['z', 'b']) }}":         `["b","A","c","a","z"]`,
 		"{{ [xs, xs] | to_yaml }}":                  `"- [1, 2, 3, 4, 5]\n- [1, 2, 3, 4, 5]\n"`,
 		"{{ '<' | e | e }}":                         `"&amp;lt;"`,
+		"{{ 'é'.encode() | length }}":               "1",
+		"when: '{{' in word":                        "false",
 		"x{{ d.items }}":                            "error",
 		"when: {{ word }}":                          "error",
 		"{{ people | groupby('shell', default='sh') | map('first') }}":                     `["sh","zsh"]`,
@@ -60,10 +62,10 @@ func TestPlainValuesAreNotCopied(t *testing.T) {
 	}
 }
 
-func TestResolveRendersOnlyOutermostKeys(t *testing.T) {
+func TestResolveLeavesKeysAsWritten(t *testing.T) {
 	key := value.Template{Text: "{{ k }}"}
 	raw := value.NewMap(key, value.NewMap(key, key), "gone", value.Template{Text: "{{ omit }}"})
-	if got := outcome(newEnv(t, "k: name").Resolve(raw)); got != `{"name":{"{{ k }}":"name"}}` {
+	if got := outcome(newEnv(t, "k: name").Resolve(raw)); got != `{"{{ k }}":{"{{ k }}":"name"}}` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -52,7 +52,7 @@ func TestCheck(t *testing.T) {
 	lookups := []string{"env", "file"}
 	for source, want := range map[string]string{
 		"{{ a | default(1) | ansible.builtin.int is odd }}{{ lookup('ansible.builtin.env', x) }}{{ xs | map(f) }}": "",
-		"{{ a | defualt(1) }}\n{% if a is defnied %}{% endif %}": `play.yaml:10: unknown filter "defualt"; did you mean "default"?` + "\n" +
+		"{{ a | defalut(1) }}\n{% if a is defnied %}{% endif %}": `play.yaml:10: unknown filter "defalut"; did you mean "default"?` + "\n" +
 			`play.yaml:11: unknown test "defnied"; did you mean "defined"?`,
 		"{{ a | failed }}":                        "it is a test: write `is failed`",
 		"{{ a | map('uper') }}":                   `unknown filter "uper"; did you mean "upper"?`,

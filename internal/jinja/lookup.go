@@ -50,8 +50,16 @@ func (l lookup) Call(_ py.Runtime, args py.Args) py.Value {
 		if !slices.Contains([]string{"strict", "warn", "ignore"}, onError) {
 			py.Fail("errors must be strict, warn or ignore, not %q", onError)
 		}
+		// default=undef() makes only an unset variable undefined. The false that stands in for it is no variable's value.
+		unset := options.At("default")
+		requireSet := name == "env" && py.IsUndefined(unset)
+		if requireSet {
+			options.Set("default", false)
+		}
 		results, err := l.frame.runLookup(name, py.NewList(args.Positional[1:]), options)
 		switch {
+		case requireSet && slices.Contains(results, value.Value(false)):
+			return unset
 		case err == nil:
 			return l.shape(py.Wrap(results, l.frame.renderer).(*py.Seq))
 		case IsUndefined(err) || errors.As(err, new(limitError)):
@@ -77,7 +85,7 @@ func (r *renderer) runLookup(name string, terms, options py.Value) (value.List, 
 	}
 	r.Spend(100)
 	plainTerms, plainOptions := py.Plain(terms).(value.List), py.Plain(options).(*value.Map)
-	defer r.env.leave(r.lend())
+	defer r.lend()()
 	return r.env.Lookup(name, plainTerms, plainOptions)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"kk.dev/kk/internal/jinja/py"
 	"kk.dev/kk/internal/jinja/syntax"
@@ -25,9 +26,13 @@ type session struct {
 	rendering []rendering
 	// at is the place being evaluated.
 	at value.Pos
-	// outermost is allocated with the session, since most calls need no other renderer.
-	outermost renderer
+	// Most calls need only one renderer and one frame, so those come with the session.
+	firstRenderer renderer
+	firstFrame    frame
 }
+
+// sessions lets a simple condition run without allocating. Nothing that a call returns refers to its session.
+var sessions = sync.Pool{New: func() any { return new(session) }}
 
 type rendering struct {
 	env      *Env
@@ -64,12 +69,18 @@ func (s *session) locate(v py.Value) py.Value {
 // enter starts a session unless one is under way. Pass its result to leave.
 func (e *Env) enter() (outer *session) {
 	if outer = e.session; outer == nil {
-		e.session = &session{}
+		e.session = sessions.Get().(*session)
 	}
 	return outer
 }
 
-func (e *Env) leave(outer *session) { e.session = outer }
+func (e *Env) leave(outer *session) {
+	if outer == nil {
+		*e.session = session{}
+		sessions.Put(e.session)
+	}
+	e.session = outer
+}
 
 // call is the border of the package: inside it, failures are panics and values are running ones.
 func (e *Env) call(pos value.Pos, compute func(*renderer) py.Value) (result value.Value, err error) {
@@ -90,7 +101,7 @@ func (e *Env) call(pos value.Pos, compute func(*renderer) py.Value) (result valu
 		e.leave(outer)
 	}()
 	s.at = pos
-	r := &s.outermost
+	r := &s.firstRenderer
 	if r.env == nil {
 		*r = renderer{s, e}
 	} else if r.env != e {
@@ -119,15 +130,16 @@ func (r *renderer) Render(raw value.Value) py.Value {
 		return py.WrapMapping(raw, r)
 	}
 	return r.nested(r.at, func() py.Value {
-		defer r.env.leave(r.lend())
+		defer r.lend()()
 		return py.Wrap(must(raw.(value.Deferred).Resolve()), r)
 	})
 }
 
-// lend lets a callback that uses the Env join this session. Pass its result to leave.
-func (r *renderer) lend() (outer *session) {
-	outer, r.env.session = r.env.session, r.session
-	return outer
+// lend lets a callback that uses the Env join this session, until the result is called.
+func (r *renderer) lend() (restore func()) {
+	outer := r.env.session
+	r.env.session = r.session
+	return func() { r.env.session = outer }
 }
 
 func (r *renderer) variableTemplate(t value.Template) py.Value {
@@ -171,25 +183,6 @@ func (r *renderer) expression(text string, pos value.Pos, isCondition bool) py.V
 	top := f.open(p, pos, nil)
 	f.rendersLiterals = isCondition
 	return f.eval(p.Body[0].(*syntax.Output).Value, top)
-}
-
-func (r *renderer) renderKeys(m *value.Map) *value.Map {
-	if len(m.Names()) == m.Len() {
-		return m
-	}
-	rendered := &value.Map{Pos: m.Pos}
-	for key, item := range m.All() {
-		line := m.KeyPos(key).Line
-		if template, ok := key.(value.Template); ok {
-			switch key = py.Plain(r.Render(template)); key.(type) {
-			case string, int64, float64, bool:
-			default:
-				py.Fail("the key %s must give a string or a number", value.Repr(template))
-			}
-		}
-		rendered.SetAt(key, item, line)
-	}
-	return rendered
 }
 
 // Impure implements py.Runtime.

@@ -21,7 +21,13 @@ type frame struct {
 	root unit
 }
 
-func (r *renderer) newFrame() *frame { return &frame{renderer: r} }
+func (r *renderer) newFrame() *frame {
+	if r.firstFrame.renderer != nil {
+		return &frame{renderer: r}
+	}
+	r.firstFrame.renderer = r
+	return &r.firstFrame
+}
 
 // unit is one file or inline template, as it runs.
 type unit struct {

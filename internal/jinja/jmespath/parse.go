@@ -92,9 +92,10 @@ func (p *parser) run(set string) string {
 // quoted takes what is between two delimiters, and undoes the escaping of those.
 func (p *parser) quoted(delimiter string) string {
 	for i := 1; i < len(p.rest); i++ {
-		if p.rest[i] == '\\' {
+		switch p.rest[i] {
+		case '\\':
 			i++
-		} else if p.rest[i] == delimiter[0] {
+		case delimiter[0]:
 			text := p.rest[1:i]
 			p.rest = p.rest[i+1:]
 			if delimiter == `"` {

@@ -56,6 +56,16 @@ func randomSource(c *py.Call, seed py.Value) *twister {
 	if seed == nil {
 		seed = c.Impure(func() (py.Value, error) { return rand.Text(), nil })
 	}
+	return seededTwister(seed)
+}
+
+// SeededPicker gives the indexes that Python's random.Random(seed).choice picks, one after another.
+func SeededPicker(seed string) func(n int) int {
+	t := seededTwister(seed)
+	return func(n int) int { return int(t.below(uint64(n))) }
+}
+
+func seededTwister(seed py.Value) *twister {
 	var number []byte
 	if text, ok := seed.(string); ok {
 		sum := sha512.Sum512([]byte(text))

@@ -94,7 +94,11 @@ func (d *Dict) Raw(key Value) (Value, bool) {
 				return d.keyed().Get(key)
 			}
 		}
-		return d.entries.Get(key)
+		item, found := d.entries.Get(key)
+		if whole, _ := scalarKey(key); !found && whole != key {
+			return d.entries.Get(whole) // 1.0 and true find the key 1.
+		}
+		return item, found
 	}
 	if !isName {
 		return nil, false

@@ -179,9 +179,10 @@ func expandFields(format string, args Args, automatic *int, depth int) string {
 func closingBrace(s string) int {
 	open := 0
 	for i := range len(s) {
-		if s[i] == '{' {
+		switch s[i] {
+		case '{':
 			open++
-		} else if s[i] == '}' {
+		case '}':
 			if open--; open <= 0 {
 				return i
 			}

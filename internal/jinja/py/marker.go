@@ -87,7 +87,7 @@ func Try(compute func() Value) (result Value) {
 
 type omit struct{}
 
-func (omit) Repr() string { return "<omit>" }
+func (omit) Repr() string { return "<<Omit>>" }
 
 // Omit is the value that removes the argument, key or item that holds it.
 var Omit Value = omit{}

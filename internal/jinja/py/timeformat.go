@@ -150,7 +150,8 @@ func Strptime(text, format string) Time {
 }
 
 func (r *timeReader) read(format string) bool {
-	for ok := true; format != ""; format = format[1:] {
+	for ; format != ""; format = format[1:] {
+		var ok bool
 		switch {
 		case format[0] == '%' && len(format) > 1:
 			format = format[1:]
