@@ -289,10 +289,17 @@ spec:
             x-kubernetes-validations:
             - message: only paused, cancelled and retry can change; a different run
                 needs a new Pipeline
-              rule: self.?playbooks == oldSelf.?playbooks && self.?inline == oldSelf.?inline
-                && self.?source == oldSelf.?source && self.?inventoryRef == oldSelf.?inventoryRef
-                && self.?vars == oldSelf.?vars && self.?varsFrom == oldSelf.?varsFrom
-                && self.?options == oldSelf.?options
+              rule: '(has(self.playbooks) ? has(oldSelf.playbooks) && self.playbooks
+                == oldSelf.playbooks : !has(oldSelf.playbooks)) && (has(self.inline)
+                ? has(oldSelf.inline) && self.inline == oldSelf.inline : !has(oldSelf.inline))
+                && (has(self.source) ? has(oldSelf.source) && self.source == oldSelf.source
+                : !has(oldSelf.source)) && (has(self.inventoryRef) ? has(oldSelf.inventoryRef)
+                && self.inventoryRef == oldSelf.inventoryRef : !has(oldSelf.inventoryRef))
+                && (has(self.vars) ? has(oldSelf.vars) && self.vars == oldSelf.vars
+                : !has(oldSelf.vars)) && (has(self.varsFrom) ? has(oldSelf.varsFrom)
+                && self.varsFrom == oldSelf.varsFrom : !has(oldSelf.varsFrom)) &&
+                (has(self.options) ? has(oldSelf.options) && self.options == oldSelf.options
+                : !has(oldSelf.options))'
           status:
             default:
               phase: Pending

@@ -30,9 +30,12 @@ type Pipeline struct {
 	Status PipelineStatus `json:"status,omitzero"`
 }
 
+// The rule below is one, because each costs every command time to compile. It is
+// written without `self.?field`, whose cost an API server estimates as unbounded.
+
 // PipelineSpec cannot change, but for paused, cancelled and retry.
 //
-// +kubebuilder:validation:XValidation:rule="self.?playbooks == oldSelf.?playbooks && self.?inline == oldSelf.?inline && self.?source == oldSelf.?source && self.?inventoryRef == oldSelf.?inventoryRef && self.?vars == oldSelf.?vars && self.?varsFrom == oldSelf.?varsFrom && self.?options == oldSelf.?options",message="only paused, cancelled and retry can change; a different run needs a new Pipeline"
+// +kubebuilder:validation:XValidation:rule="(has(self.playbooks) ? has(oldSelf.playbooks) && self.playbooks == oldSelf.playbooks : !has(oldSelf.playbooks)) && (has(self.inline) ? has(oldSelf.inline) && self.inline == oldSelf.inline : !has(oldSelf.inline)) && (has(self.source) ? has(oldSelf.source) && self.source == oldSelf.source : !has(oldSelf.source)) && (has(self.inventoryRef) ? has(oldSelf.inventoryRef) && self.inventoryRef == oldSelf.inventoryRef : !has(oldSelf.inventoryRef)) && (has(self.vars) ? has(oldSelf.vars) && self.vars == oldSelf.vars : !has(oldSelf.vars)) && (has(self.varsFrom) ? has(oldSelf.varsFrom) && self.varsFrom == oldSelf.varsFrom : !has(oldSelf.varsFrom)) && (has(self.options) ? has(oldSelf.options) && self.options == oldSelf.options : !has(oldSelf.options))",message="only paused, cancelled and retry can change; a different run needs a new Pipeline"
 type PipelineSpec struct {
 	// Playbooks are the paths of the playbooks, which run in order.
 	// +listType=atomic
