@@ -26,8 +26,8 @@ type Config struct {
 	// Warnings tell of settings that kk does not honour. Show them.
 	Warnings []string
 
-	// Inventory and RolesPath default to those of Ansible's usual places that exist.
-	Inventory, RolesPath []string
+	// These default to those of Ansible's usual places that exist.
+	Inventory, RolesPath, CollectionsPath []string
 	Forks                int
 	Gathering            string
 	ForceHandlers, Diff  bool
@@ -98,6 +98,9 @@ func load(dir, systemDir string, getenv func(string) string) (*Config, error) {
 	c.warnOfUnknown(entries, settings)
 	if c.Inventory == nil {
 		c.Inventory = existing(filepath.Join(systemDir, "hosts"))
+	}
+	if c.CollectionsPath == nil {
+		c.CollectionsPath = existing(environment.path("~/.ansible/collections"), "/usr/share/ansible/collections")
 	}
 	if c.RolesPath == nil {
 		c.RolesPath = existing(environment.path("~/.ansible/roles"), "/usr/share/ansible/roles", filepath.Join(systemDir, "roles"))

@@ -33,6 +33,7 @@ func (c *Config) settings() []setting {
 	}
 	return []setting{
 		{"defaults.inventory", "INVENTORY", paths(&c.Inventory, ",")},
+		{"defaults.collections_path", "COLLECTIONS_PATH", paths(&c.CollectionsPath, ":")},
 		{"defaults.roles_path", "ROLES_PATH", paths(&c.RolesPath, ":")},
 		{"defaults.forks", "FORKS", number(math.MaxInt32, func(n int) { c.Forks = n })},
 		{"defaults.gathering", "GATHERING", choice(&c.Gathering, "implicit", "explicit", "smart")},
@@ -104,7 +105,7 @@ func (c *Config) settings() []setting {
 // harmlessKeys, by section, tune Ansible's own output and machinery, or ask for what kk does anyway.
 var harmlessKeys = map[string]string{
 	"defaults": `action_warnings allow_world_readable_tmpfiles async_dir bin_ansible_callbacks callback_plugins
-		callback_result_format callback_whitelist callbacks_enabled collections_path collections_paths command_warnings
+		callback_result_format callback_whitelist callbacks_enabled collections_paths command_warnings
 		cow_selection cowpath deprecation_warnings devel_warning display_args_to_stdout display_failed_stderr
 		duplicate_dict_key fact_caching_connection fact_caching_prefix fact_caching_timeout force_color gather_timeout
 		internal_poll_interval interpreter_python inventory_ignore_extensions jinja2_native local_tmp localhost_warning

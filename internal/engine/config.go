@@ -19,9 +19,8 @@ import (
 
 // Config is one executor's turn at a run.
 type Config struct {
-	// Playbooks and RolesPath are absolute paths.
-	Playbooks []string
-	RolesPath []string
+	// These are absolute paths.
+	Playbooks, RolesPath, CollectionsPath []string
 	// Files opens the run's sources, as source.Snapshot.View does.
 	Files func(changedByRun func(ctime time.Time) bool) source.FS
 	// Inventory is changed by add_host and group_by.

@@ -121,11 +121,11 @@ func (e *evaluator) lookupIn(env *jinja.Env, subfolder, name string, terms value
 			hosts, _, err := e.Inventory.Match(pattern)
 			return hosts, err
 		},
-		RenderFile: func(path string, options module.TemplateOptions, extra *value.Map) (string, error) {
-			return e.renderFileIn(env, path, options, extra)
+		RenderFile: func(path string, options module.TemplateOptions, extra *value.Map) (value.Value, error) {
+			return renderFileIn(e, env, env.EvalFile, path, options, extra)
 		},
 	}
-	if name == "pipe" || name == "lines" {
+	if name == "pipe" || name == "lines" || name == "password" {
 		c.BaseDir = e.workDir()
 	}
 	if !lookup.Impure(name) {
@@ -137,19 +137,20 @@ func (e *evaluator) lookupIn(env *jinja.Env, subfolder, name string, terms value
 }
 
 func (e *evaluator) RenderFile(path string, options module.TemplateOptions, extra *value.Map) (string, error) {
-	return e.renderFileIn(e.env, path, options, extra)
+	return renderFileIn(e, e.env, e.env.RenderFile, path, options, extra)
 }
 
 // maxTemplateDepth stops a template that looks itself up.
 const maxTemplateDepth = 50
 
-func (e *evaluator) renderFileIn(env *jinja.Env, path string, options module.TemplateOptions, extra *value.Map) (string, error) {
+func renderFileIn[T any](e *evaluator, env *jinja.Env, render func(text, path string, options jinja.Options, extra *value.Map) (T, error),
+	path string, options module.TemplateOptions, extra *value.Map) (none T, err error) {
 	if len(e.templateDirs) >= maxTemplateDepth {
-		return "", value.Errorf(value.Pos{File: path}, "templates look one another up more than %d deep", maxTemplateDepth)
+		return none, value.Errorf(value.Pos{File: path}, "templates look one another up more than %d deep", maxTemplateDepth)
 	}
 	text, err := e.readTemplate(path)
 	if err != nil {
-		return "", err
+		return none, err
 	}
 	e.templateDirs = append(e.templateDirs, filepath.Dir(path))
 	defer func() { e.templateDirs = e.templateDirs[:len(e.templateDirs)-1] }()
@@ -158,7 +159,7 @@ func (e *evaluator) renderFileIn(env *jinja.Env, path string, options module.Tem
 		vars.Set("ansible_managed", "Ansible managed")
 	}
 	vars.Update(extra)
-	return env.RenderFile(text, path, jinja.Options(options), vars)
+	return render(text, path, jinja.Options(options), vars)
 }
 
 func (e *evaluator) readTemplate(path string) (string, error) {

@@ -65,7 +65,7 @@ func (b *batch) handlersFor(notification string) []*playbook.Task {
 	for _, group := range slices.Backward(b.handlers) {
 		for _, handler := range group {
 			name := b.handlerName(handler)
-			if !named && name != "" && (name == notification || handler.Titled(name) == notification) {
+			if !named && name != "" && answersTo(handler, name, notification) {
 				found, named = append(found, handler), true
 			}
 			if slices.Contains(handler.Listen, notification) && (name == "" || !listening[name]) {
@@ -74,6 +74,11 @@ func (b *batch) handlersFor(notification string) []*playbook.Task {
 		}
 	}
 	return found
+}
+
+func answersTo(handler *playbook.Task, name, notification string) bool {
+	role := handler.Scope.Role
+	return notification == name || role != nil && (notification == role.Name+" : "+name || notification == role.ShortName()+" : "+name)
 }
 
 func (b *batch) handlerName(handler *playbook.Task) string {

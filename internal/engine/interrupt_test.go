@@ -165,3 +165,22 @@ func TestCleanStopsCommandsAndLeavesNothing(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 }
+
+func TestBreakingOffAPromptStopsTheRun(t *testing.T) {
+	r := newRig(t, `
+- hosts: a
+  gather_facts: false
+  tasks:
+    - {pause: {prompt: Name}, register: asked}
+    - shell: echo {{ asked.user_input }} >> {{ log }}
+`)
+	for _, reply := range []struct {
+		err      error
+		exitCode int
+	}{{errors.New("interrupted"), ExitStopped}, {nil, ExitOK}} {
+		config := r.config()
+		config.Hosts.Ask = func(context.Context, string, bool) (string, bool, error) { return "ida", true, reply.err }
+		r.turn(config, reply.exitCode)
+	}
+	r.wantLog("a", "ida")
+}

@@ -55,6 +55,9 @@ func (x *execution) prepare() (*invocation, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
+	if call.module.Name == "fetch" {
+		x.sources.actLocally()
+	}
 	var err error
 	if call.args, err = x.renderArgs(call.module); err != nil {
 		return nil, err

@@ -96,7 +96,9 @@ func roleVar(role *playbook.Role, name string) (value.Value, bool) {
 		return nil, false
 	case name == "role_path":
 		return role.Path, true
-	case name == "role_name" || name == "ansible_role_name":
+	case name == "role_name":
+		return role.ShortName(), true
+	case name == "ansible_role_name":
 		return role.Name, true
 	}
 	var parents value.List

@@ -29,8 +29,10 @@ const (
 	recordShell = "shell/"
 	// recordBoot: the boot of a host on which calls may be in flight, or nothing once none are.
 	recordBoot = "boot/"
-	// recordOverrun: until when an executor's local commands ran on after it.
-	recordOverrun = "overrun/"
+	// recordFile: a playbook or task file, as it was first read.
+	recordFile = "f/"
+	// recordLocal: an executor acted on its own machine; and until when its commands ran on after it.
+	recordLocal = "local/"
 )
 
 // outcome is how a task, a loop item or an attempt ended.

@@ -155,3 +155,20 @@ func TestRetryLooksAgainAtWhatTheFailedTaskLookedUp(t *testing.T) {
 	r.retry(Retry{}, ExitOK)
 	r.wantLog("a", "here")
 }
+
+func TestAResumeSeesTheTaskFilesThatTheRunFirstRead(t *testing.T) {
+	r := newRig(t, `
+- hosts: a
+  gather_facts: false
+  tasks:
+    - copy: {dest: made.yaml, content: "- shell: echo made >> log-a"}
+    - include_tasks: made.yaml
+    - file: {path: made.yaml, state: absent}
+    - shell: "[ -e mended ]"
+`)
+	r.turn(r.config(), ExitFailed)
+	r.write("pipeline.yaml", "- {hosts: a, tasks: [shell: echo edited >> log-a]}")
+	r.write("mended", "")
+	r.retry(Retry{}, ExitOK)
+	r.wantLog("a", "made")
+}

@@ -76,19 +76,34 @@ func Run(ctx context.Context, config Config) (Outcome, error) {
 }
 
 func newRun(ctx context.Context, config Config, record *journal.Journal) *run {
-	r := &run{Config: config, journal: record, sources: newSourceClock(record)}
+	r := &run{Config: config, journal: record, sources: newSourceClock(record, config.Hosts.Epoch)}
 	r.ctx, r.abort = context.WithCancelCause(ctx)
 	r.reporter = newReporter(config, record)
-	r.receipts = newReceipts(config.Hosts, record, r.reporter)
-	files := vault.Files(config.Files(r.sources.changedByRun), config.Keys)
-	r.reader = yamlfile.Reader{Files: files, Keys: config.Keys, Warn: func(text string) { r.reporter.warn("", text) }}
-	r.loader = &playbook.Loader{Reader: r.reader, RolesPath: config.RolesPath, ExtraVars: config.ExtraVars}
+	if config.Hosts.Ask != nil {
+		r.Hosts.Ask = r.stoppingOn(config.Hosts.Ask)
+	}
+	r.receipts = newReceipts(r.Hosts, record, r.reporter)
+	files := config.Files(r.sources.changedByRun)
+	r.reader = yamlfile.Reader{Files: vault.Files(files, config.Keys), Keys: config.Keys, Warn: func(text string) { r.reporter.warn("", text) }}
+	r.loader = &playbook.Loader{Reader: r.reader, RolesPath: config.RolesPath, CollectionsPath: config.CollectionsPath, ExtraVars: config.ExtraVars}
+	r.loader.Reader.Files = pinnedFiles{files, record}
 	if r.Options.Forks <= 0 {
 		r.Options.Forks = DefaultForks
 	}
 	r.forks = make(chan struct{}, r.Options.Forks)
 	r.settings = r.settingVars()
 	return r
+}
+
+// stoppingOn makes a question that the operator breaks off stop the run, and not fail a host.
+func (r *run) stoppingOn(ask func(context.Context, string, bool) (string, bool, error)) func(context.Context, string, bool) (string, bool, error) {
+	return func(ctx context.Context, prompt string, echo bool) (string, bool, error) {
+		answer, ok, err := ask(ctx, prompt, echo)
+		if err != nil && ctx.Err() == nil {
+			r.abort(errStopped)
+		}
+		return answer, ok, err
+	}
 }
 
 func (r *run) awaitStop() {

@@ -12,37 +12,51 @@ import (
 	"kk.dev/kk/internal/journal"
 )
 
-// sourceClock tells a change that the run made to one of its sources from an edit made while it was stopped.
+// sourceClock tells a change that the run made to one of its sources from an edit. A change
+// is the run's if it was made during a turn that acted on this machine.
 type sourceClock struct {
 	journal *journal.Journal
-	start   time.Time
+	this    journal.Turn
 
-	mu    sync.Mutex
-	turns []journal.Turn
+	mu      sync.Mutex
+	acted   bool
+	earlier []journal.Turn
 }
 
-func newSourceClock(record *journal.Journal) *sourceClock {
-	c := &sourceClock{journal: record, start: time.Now(), turns: slices.Clone(record.Turns())}
-	for i := range c.turns {
-		data, _ := record.Get(overrunKey(c.turns[i]))
-		if end, err := time.Parse(time.RFC3339Nano, string(data)); err == nil && end.After(c.turns[i].End) {
-			c.turns[i].End = end
+func newSourceClock(record *journal.Journal, epoch int64) *sourceClock {
+	c := &sourceClock{journal: record, this: journal.Turn{Epoch: epoch, Start: time.Now()}}
+	for _, turn := range record.Turns() {
+		if data, acted := record.Get(localKey(turn)); acted {
+			if end, err := time.Parse(time.RFC3339Nano, string(data)); err == nil && end.After(turn.End) {
+				turn.End = end
+			}
+			c.earlier = append(c.earlier, turn)
 		}
 	}
 	return c
 }
 
-func overrunKey(turn journal.Turn) string { return recordOverrun + strconv.FormatInt(turn.Epoch, 10) }
+func localKey(turn journal.Turn) string { return recordLocal + strconv.FormatInt(turn.Epoch, 10) }
+
+// actLocally is called before anything that may write on this machine.
+func (c *sourceClock) actLocally() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.acted {
+		c.acted = true
+		c.journal.PutGuarded(localKey(c.this), nil)
+	}
+}
 
 // overrun extends a turn to the end of a local command that it started, and that was not yet in its journal.
 func (c *sourceClock) overrun(end time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for i, turn := range slices.Backward(c.turns) {
+	for i, turn := range slices.Backward(c.earlier) {
 		if turn.Start.Before(end) {
 			if end.After(turn.End) {
-				c.turns[i].End = end
-				c.journal.Put(overrunKey(turn), []byte(end.Format(time.RFC3339Nano)))
+				c.earlier[i].End = end
+				c.journal.Put(localKey(turn), []byte(end.Format(time.RFC3339Nano)))
 			}
 			return
 		}
@@ -52,7 +66,7 @@ func (c *sourceClock) overrun(end time.Time) {
 func (c *sourceClock) changedByRun(ctime time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !ctime.Before(c.start) || slices.ContainsFunc(c.turns, func(turn journal.Turn) bool {
+	return c.acted && !ctime.Before(c.this.Start) || slices.ContainsFunc(c.earlier, func(turn journal.Turn) bool {
 		return !ctime.Before(turn.Start) && !ctime.After(turn.End)
 	})
 }
@@ -60,6 +74,7 @@ func (c *sourceClock) changedByRun(ctime time.Time) bool {
 // workDir is where local commands run. A resumed run may find the playbook's folder gone, and
 // any other folder would give relative paths a new meaning.
 func (p *playRun) workDir() string {
+	p.sources.actLocally()
 	p.workDirChecked.Do(func() {
 		if _, err := os.Stat(p.spec.Dir); errors.Is(err, fs.ErrNotExist) && os.MkdirAll(p.spec.Dir, 0o777) == nil {
 			p.reporter.warn("", p.spec.Dir+" was gone, and was made again for local commands to run in; tasks still read the stored sources")

@@ -111,10 +111,10 @@ func template(_ context.Context, c *call) (value.List, error) {
 		if err != nil {
 			return nil, err
 		}
-		text, err := c.RenderFile(path, module.TemplateOptions{
+		rendered, err := c.RenderFile(path, module.TemplateOptions{
 			TrimBlocks: o.TrimBlocks, VariableStart: o.VariableStart, VariableEnd: o.VariableEnd,
 			CommentStart: o.CommentStart, CommentEnd: o.CommentEnd,
 		}, o.Vars)
-		return value.List{text}, err
+		return value.List{rendered}, err
 	})
 }

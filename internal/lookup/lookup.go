@@ -21,9 +21,10 @@ type Context struct {
 	// SearchPath is ansible_search_path. BaseDir is searched after it.
 	SearchPath []string
 	// BaseDir is the playbook's folder.
-	BaseDir    string
-	Env        *jinja.Env
-	RenderFile func(path string, options module.TemplateOptions, extra *value.Map) (string, error)
+	BaseDir string
+	Env     *jinja.Env
+	// RenderFile keeps the type of a template that is a lone expression.
+	RenderFile func(path string, options module.TemplateOptions, extra *value.Map) (value.Value, error)
 	Hosts      func(pattern string) ([]string, error)
 	// Decrypt passes through data that is not a vault. It may be nil.
 	Decrypt func([]byte) ([]byte, error)

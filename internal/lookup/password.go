@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"kk.dev/kk/internal/jinja"
+	"kk.dev/kk/internal/jinja/library"
 	"kk.dev/kk/internal/value"
 )
 
@@ -223,7 +224,7 @@ func (o *passwordOptions) generate() (string, error) {
 	case o.Length < 1 || o.Length > maxPasswordLength:
 		return "", fmt.Errorf("length must be from 1 to %d", maxPasswordLength)
 	case o.Seed != nil:
-		return "", errors.New("seed is not supported")
+		return pick(alphabet, o.Length, library.SeededPicker(*o.Seed)), nil
 	}
 	return pick(alphabet, o.Length, secureIntN), nil
 }

@@ -2,6 +2,7 @@ package playbook
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -165,12 +166,34 @@ func indentationHint(name string, actions []string) string {
 func (p *parser) unknownModule(call *Call, pos value.Pos, scope *Scope) *Call {
 	name := value.String(call.Action)
 	_, err := FindModule(name)
-	if scope.conditional && catalog.Foreign(name) {
+	own := p.pythonModule(name, scope)
+	if own != "" {
+		err = fmt.Errorf("%q is the Python module %s, which kk cannot run", name, own)
+	}
+	if scope.conditional && (own != "" || catalog.Foreign(name)) {
 		p.warn(pos, fmt.Errorf("%w; the task fails if its condition holds", err))
 		return call
 	}
 	p.report(pos, err)
 	return nil
+}
+
+// pythonModule returns the file in a project's own library that holds a module, or "".
+func (p *parser) pythonModule(name string, scope *Scope) string {
+	dirs := []string{scope.Play.Dir}
+	for role := scope.Role; role != nil; role = role.Parent {
+		dirs = append(dirs, role.Path)
+	}
+	for _, dir := range dirs {
+		for _, file := range []string{name + ".py", name} {
+			path := filepath.Join(dir, "library", file)
+			if _, err := p.Reader.Files.Stat(path); err == nil {
+				p.needs = append(p.needs, path)
+				return path
+			}
+		}
+	}
+	return ""
 }
 
 // FindModule returns the module with this name, or an error that suggests one.

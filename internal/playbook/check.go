@@ -20,8 +20,9 @@ type findings struct {
 	mistakes []error
 	warnings []string
 	seen     map[string]bool
-	// doubtful is set in a file that may never be reached. ignored is set in a task under ignore_errors.
-	doubtful, ignored bool
+	// doubtful is set in a file that may never be reached. The others are set in a task
+	// under ignore_errors, and under a condition.
+	doubtful, ignored, conditional bool
 }
 
 func (f *findings) errorf(pos value.Pos, format string, args ...any) {
@@ -48,7 +49,7 @@ func (f *findings) warn(pos value.Pos, err error) {
 // failures records mistakes that would fail one task when it runs.
 func (f *findings) failures(errs []error) {
 	for _, err := range errs {
-		if f.ignored {
+		if f.ignored || f.conditional && errors.As(err, new(jinja.CollectionError)) {
 			f.warn(value.Pos{}, err)
 		} else {
 			f.report(value.Pos{}, err)

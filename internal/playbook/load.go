@@ -21,8 +21,8 @@ const maxDepth = 500
 // Loader reads playbooks, and later the files that they include. It is safe for concurrent use.
 type Loader struct {
 	Reader yamlfile.Reader
-	// RolesPath is searched after the roles folder beside the playbook.
-	RolesPath []string
+	// These are searched for roles after the folders roles and collections beside the playbook.
+	RolesPath, CollectionsPath []string
 	// ExtraVars may be used in the names of imports.
 	ExtraVars *value.Map
 

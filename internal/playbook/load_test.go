@@ -120,11 +120,14 @@ func TestWhatMayNeverMatterIsOnlyAWarning(t *testing.T) {
     - {zypper: {name: x}, when: ansible_os_family == 'Suse'}
     - {include_tasks: windows.yaml, when: ansible_os_family == 'Windows'}
     - include_tasks: made-later.yaml
+    - {mine: {}, when: false}
+    - {debug: {msg: "{{ 1 | some.collection.filter }}"}, when: false}
 - hosts: all
   tasks:
     - {command: "true", notify: restrat}
   handlers:
     - {name: restart, command: "true"}
+-- library/mine.py --
 -- windows.yaml --
 - odd_module:
 `)
@@ -132,7 +135,7 @@ func TestWhatMayNeverMatterIsOnlyAWarning(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantLines(t, dir, book.Warnings, `p.yaml:3|no_such`, `p.yaml:4|kk has no module "zypper"`, `windows.yaml:1|odd_module`,
-		`p.yaml:6|made-later.yaml`, `p.yaml:9|did you mean "restart"`)
+		`p.yaml:6|made-later.yaml`, `p.yaml:7|library/mine.py`, `p.yaml:8|some.collection.filter`, `p.yaml:11|did you mean "restart"`)
 }
 
 func TestCyclesAreRefused(t *testing.T) {

@@ -5,6 +5,7 @@
 package playbook
 
 import (
+	"path/filepath"
 	"strings"
 
 	"kk.dev/kk/internal/module"
@@ -122,6 +123,14 @@ type Role struct {
 	AllowDuplicates bool
 	// Public roles show their defaults and variables to the whole play.
 	Public bool
+}
+
+// ShortName is the role's name without its collection's.
+func (r *Role) ShortName() string {
+	if base := filepath.Base(r.Path); strings.Count(r.Name, ".") == 2 && strings.HasSuffix(r.Name, "."+base) {
+		return base
+	}
+	return r.Name
 }
 
 // Title is the task's name before rendering, as --list-tasks and --start-at-task see it.

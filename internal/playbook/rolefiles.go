@@ -47,13 +47,30 @@ func (l *Loader) findRole(name string, scope *Scope) (string, error) {
 	dirs := l.roleDirs(scope)
 	var tried []string
 	for _, dir := range dirs {
-		path := absolute(dir, name)
+		tried = append(tried, absolute(dir, name))
+	}
+	for _, path := range slices.Concat(l.inCollections(name, scope), tried) {
 		if info, err := l.Reader.Files.Stat(path); err == nil && info.IsDir() {
 			return path, nil
 		}
-		tried = append(tried, path)
 	}
 	return "", fmt.Errorf("%w %q in %s%s", ErrNoRole, name, strings.Join(dirs, ", "), l.siblingHint(tried...))
+}
+
+// inCollections returns the folders in which collections would keep a role.
+func (l *Loader) inCollections(name string, scope *Scope) (paths []string) {
+	full := []string{name}
+	for _, collection := range scope.collections {
+		full = append(full, collection+"."+name)
+	}
+	for _, name := range full {
+		if parts := strings.Split(name, "."); len(parts) == 3 && !strings.Contains(name, "/") {
+			for _, dir := range slices.Concat([]string{filepath.Join(scope.Play.Dir, "collections")}, l.CollectionsPath) {
+				paths = append(paths, filepath.Join(strings.TrimSuffix(dir, "/ansible_collections"), "ansible_collections", parts[0], parts[1], "roles", parts[2]))
+			}
+		}
+	}
+	return paths
 }
 
 // siblingHint suggests a name from the folders of paths that are missing.

@@ -65,6 +65,8 @@ type Scope struct {
 
 	// files are the task files being read, outermost first.
 	files []string
+	// collections are those in which a role's short name is looked for.
+	collections []string
 	// conditional: some `when` may keep the task from running. rescued: a rescue section takes its failure.
 	conditional, rescued bool
 	handlers             bool
@@ -110,6 +112,9 @@ func (p *parser) enter(outer *Scope, keywords *value.Map) *Scope {
 	if v := p.keyword(keywords, "module_defaults", isEnvironment); v != nil {
 		p.checkModuleDefaults(value.AsList(v))
 		s.ModuleDefaults = slices.Concat(s.ModuleDefaults, value.AsList(v))
+	}
+	if names, _ := value.ToStrings(value.AsList(p.keyword(keywords, "collections", isNames))); len(names) > 0 {
+		s.collections = slices.Concat(names, s.collections)
 	}
 	s.Vars = over(s.Vars, p.vars(keywords))
 	s.Tags = slices.Concat(s.Tags, p.tags(&s, keywords))

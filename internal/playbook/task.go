@@ -69,8 +69,9 @@ func (p *parser) task(m *value.Map, outer *Scope) *Task {
 	if !ok {
 		ignoreErrors = outer.Settings[IgnoreErrors]
 	}
-	defer func(before bool) { p.ignored = before }(p.ignored)
+	defer func(ignored, conditional bool) { p.ignored, p.conditional = ignored, conditional }(p.ignored, p.conditional)
 	p.ignored, _ = value.ToBool(ignoreErrors)
+	p.conditional = outer.conditional || m.Has("when")
 
 	task := &Task{
 		Pos: m.Pos, Name: p.keyword(m, "name", isScalar), Scope: p.enter(outer, m), Handler: outer.handlers, outer: outer,

@@ -19,8 +19,12 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-//go:embed pipeline.yaml
-var pipeline []byte
+var (
+	//go:embed pipeline.yaml
+	pipeline []byte
+	//go:embed round.yaml
+	roundTasks []byte
+)
 
 // Proof kills kk at random points of a pipeline that appends to a file on each host.
 type Proof struct {
@@ -54,25 +58,26 @@ func (p Proof) Run(t *testing.T) {
 	// A run that is left alone shows how long kk takes here, so that the kills spread over all of it.
 	begin := time.Now()
 	var startUp time.Duration
-	p.round(t, 0, func(printing <-chan struct{}) { <-printing; startUp = time.Since(begin) }, false)
+	p.round(t, 0, func(printing <-chan struct{}, _ int) { <-printing; startUp = time.Since(begin) }, false)
 	running := time.Since(begin) - startUp
 
 	kills := 0
 	for n := 1; kills < p.Kills; n++ {
-		kills += p.round(t, n, func(printing <-chan struct{}) {
+		kills += p.round(t, n, func(printing <-chan struct{}, kills int) {
 			if random.IntN(3) == 0 {
 				time.Sleep(time.Duration(random.Float64() * float64(startUp)))
 				return
 			}
 			<-printing
-			time.Sleep(time.Duration(random.Float64() * float64(running) / 10))
+			// The window widens, so that a machine which has become slower still gets to the end.
+			time.Sleep(time.Duration(random.Float64() * float64(running) / 10 * (1 + float64(kills)/5)))
 		}, true)
 	}
 	t.Logf("seed %d: kk was killed %d times", p.Seed, kills)
 }
 
 // round takes one run to its end, and returns how often kk was killed on the way.
-func (p Proof) round(t *testing.T, n int, wait func(printing <-chan struct{}), kill bool) (kills int) {
+func (p Proof) round(t *testing.T, n int, wait func(printing <-chan struct{}, kills int), kill bool) (kills int) {
 	name, project := fmt.Sprint("round-", n), t.TempDir()
 	out := p.Out + "/" + name
 	for file, content := range map[string][]byte{"pipeline.yaml": pipeline, "hosts": []byte(p.Inventory), "round.yaml": roundTasks} {
@@ -83,7 +88,7 @@ func (p Proof) round(t *testing.T, n int, wait func(printing <-chan struct{}), k
 	start := []string{"run", "--name", name, "-i", project + "/hosts", "-e", "out=" + out, project + "/pipeline.yaml"}
 	var transcript strings.Builder
 	for args, stored := start, false; ; {
-		output, state := p.attempt(t, args, wait, kill)
+		output, state := p.attempt(t, args, func(printing <-chan struct{}) { wait(printing, kills) }, kill)
 		fmt.Fprintf(&transcript, "$ kk %s\n%s[%s]\n", args[0], output, state)
 		p.checkStore(t)
 		if state.Success() {
@@ -111,9 +116,6 @@ func (p Proof) round(t *testing.T, n int, wait func(printing <-chan struct{}), k
 	}
 	return kills
 }
-
-//go:embed round.yaml
-var roundTasks []byte
 
 func (p Proof) attempt(t *testing.T, args []string, wait func(<-chan struct{}), kill bool) (string, *os.ProcessState) {
 	output := &watchedOutput{printing: make(chan struct{})}
