@@ -25,7 +25,7 @@ deb kk-mail 1.0 'Provides: kk-mta'
 deb kk-daemon 1.0 '' '/usr/sbin/policy-rc.d; echo $? >/run/policy'
 deb kk-slow 1.0 '' 'touch /run/holding; sleep ${HOLD:-0}'
 deb kk-bad 1.0 '' 'test -e /run/mended'
-printf 'Date: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sha256sum <Packages | cut -c-64) $(stat -c %s Packages) >Release
+printf 'Suite: kk\nDate: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sha256sum <Packages | cut -c-64) $(stat -c %s Packages) >Release
 `
 
 const (
@@ -50,7 +50,7 @@ func TestSystemApt(t *testing.T) {
 	r.converge(`package: {name: kk-app, state: absent}`, systemInstalled, "rc kk-app=2.0 ii kk-lib=1.0")
 	r.converge(`apt: {autoremove: true}`, systemInstalled, "rc kk-app=2.0 rc kk-lib=1.0")
 	r.converge(`apt: {name: "kk-*", state: absent, purge: true}`, systemInstalled, "")
-	r.converge(`apt: {name: kk-mta}`, systemInstalled, "ii kk-mail=1.0")
+	r.converge(`apt: {name: kk-mta, default_release: kk, install_recommends: false}`, systemInstalled, "ii kk-mail=1.0")
 	r.converge(`apt: {name: "kk-dae*", policy_rc_d: 101}`, "cat /run/policy; ls /usr/sbin/policy-rc.d*", "101")
 
 	// apt-get itself would take these for a regular expression, a removal and an option.
@@ -73,6 +73,15 @@ func TestSystemApt(t *testing.T) {
 	r.returns(`apt: {name: kk-lib}`, "not r.changed")
 	require.Empty(t, r.sh("apt-mark showauto kk-lib"))
 
+	r.sh("dpkg --purge --force-depends kk-lib")
+	r.converge(`apt: {state: fixed}`, "cat /etc/kk-lib.conf", "1.0")
+	r.converge(`apt: {upgrade: dist}`, "cat /etc/kk-app.conf", "2.0")
+	r.sh("touch /var/cache/apt/archives/kk-old_0.1_all.deb")
+	r.converge(`apt: {autoclean: true}`, "ls /var/cache/apt/archives | grep kk-old", "")
+	r.sh("touch /var/cache/apt/archives/kk-old_0.1_all.deb")
+	r.returns(`apt: {clean: true}`, "r.changed")
+	r.sh("test ! -e /var/cache/apt/archives/kk-old_0.1_all.deb")
+
 	r.converge(`debconf: {name: kk-app, question: kk/colours, vtype: multiselect, value: [red, blue]}`, "debconf-show kk-app", "* kk/colours: blue, red")
 	r.converge(`debconf: {name: kk-app, question: kk/secret, vtype: password, value: "a #b"}`, "echo GET kk/secret | debconf-communicate", "0 a #b")
 
@@ -83,7 +92,8 @@ func TestSystemApt(t *testing.T) {
 func TestSystemAptWaitsForTheLock(t *testing.T) {
 	r := newSystemRig(t)
 	r.sh(systemDebs + "echo '" + systemSource + `' >/etc/apt/sources.list; apt-get -qq update
-systemd-run -q -E HOLD=62 dpkg -i kk-slow_1.0.deb; until [ -e /run/holding ]; do sleep 0.1; done`)
+systemd-run -q -E HOLD=62 dpkg -i /srv/repo/kk-slow_1.0.deb`)
+	r.await("test -e /run/holding", true)
 	r.refuses(`apt: {name: kk-lib, lock_timeout: 1}`, "Could not get lock")
 	require.Equal(t, "iF kk-slow=1.0", r.sh(systemInstalled))
 	require.Equal(t, "1", r.run(`apt: {name: kk-lib}`))

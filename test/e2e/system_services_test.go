@@ -55,6 +55,7 @@ func TestSystemCron(t *testing.T) {
 	r.converge(`cron: {name: MAILTO, env: true, job: ops}, become: true, become_user: ops`, "crontab -u ops -l | head -1", `MAILTO="ops"`)
 	r.returns(`cron: {name: boot, user: ops, special_time: reboot, job: "true", backup: true}`,
 		"r.jobs | length == 2", "r.envs == ['MAILTO']", "r.backup_file is match('/tmp/crontab')")
+	r.returns(`cron: {name: boot, user: gone, state: absent}`, "not r.failed", "not r.changed")
 	r.refuses(`cron: {name: boot, user: ops, minute: "61", job: "true"}`, "bad minute")
 	r.refuses(`cron: {name: boot, user: ops, job: "true\n* * * * * other"}`, "line break")
 	r.converge(`cron: {name: "it's $(late)", user: ops, state: absent}`, "crontab -u ops -l", "MAILTO=\"ops\"\n#Ansible: boot\n@reboot true")

@@ -18,8 +18,8 @@ func TestSystemWaitFor(t *testing.T) {
 	r.returns(`wait_for: {port: 22, state: stopped, timeout: 1, msg: still up}`, "r.failed", "r.msg == 'still up'")
 	r.returns(`wait_for: {host: 0.0.0.0, port: 22, state: drained, timeout: 1}`, "r.failed")
 	r.returns(`wait_for: {host: 0.0.0.0, port: 22, state: drained, exclude_hosts: [10.77.0.1, localhost], timeout: 1}`, "not r.failed")
-	r.run(`shell: "systemd-run -q sh -c 'echo starting >/run/log; sleep 1; echo ready >>/run/log; exec /usr/sbin/sshd -D -p 2222'"`,
-		`wait_for: {path: /run/log, search_regex: ^ready$}`, `command: grep ready /run/log`, `wait_for: {port: 2222}`,
+	r.run(`shell: "systemd-run -q sh -c 'echo starting >/run/progress; sleep 1; echo ready >>/run/progress; exec /usr/sbin/sshd -D -p 2222'"`,
+		`wait_for: {path: /run/progress, search_regex: ^ready$}`, `command: grep ready /run/progress`, `wait_for: {port: 2222}`,
 		`wait_for: {path: /run/none, state: absent}`, `wait_for_connection: {}`)
 	r.returns(`pause: {seconds: 1}`, "r.delta >= 1", "r.user_input == ''")
 	r.returns(`pause: {prompt: Ready}`, "not r.failed", "r.user_input == ''")

@@ -11,6 +11,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -103,7 +104,7 @@ func TestSystemWeb(t *testing.T) {
 	r.returns(`uri: {url: "`+url+`/echo", creates: /srv/web}`, "not r.failed", "'status' not in r")
 	require.Equal(t, before, requests.Load())
 	r.returns(`get_url: {url: "`+url+`/file", dest: /srv/web/file}`, "not r.changed", "r.status_code == 304")
-	r.converge(`get_url: {url: "file:///srv/web/named.txt", dest: /srv/copy}`, "cat /srv/copy", "named")
+	r.converge(`get_url: {url: "file:///srv/web/named.txt", dest: /srv/copy, tmp_dest: /opt}`, "cat /srv/copy; ls -A /opt", "named")
 	r.returns(`uri: {url: "`+url+`/named", dest: /srv/saved, return_content: true}`, "r.changed", "r.content == 'named'", "r.path == '/srv/saved'")
 	r.returns(`uri: {url: "`+url+`/echo", method: PUT, src: /srv/saved, remote_src: true}`, "r.json.body == 'named'")
 	r.Write("files/part.txt", "from a file")
@@ -147,6 +148,37 @@ func TestSystemWebWithoutForwarding(t *testing.T) {
 	require.Contains(t, argv, "--request POST")
 	require.NotContains(t, argv, "X-Token")
 	require.NotContains(t, argv, "Authorization")
+}
+
+func TestSystemDownloadNeedsLessMemoryThanItsSize(t *testing.T) {
+	r := newSystemRig(t)
+	const mebibytes = 200
+	done, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	url := r.serve(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/done" {
+			close(done)
+			<-release
+			return
+		}
+		chunk := make([]byte, 1<<20)
+		for range mebibytes {
+			_, _ = w.Write(chunk)
+		}
+	})
+	run, wait := r.start(r.playbook(`get_url: {url: "`+url+`/big", dest: /srv/big, timeout: 120}, ignore_errors: true`, `uri: {url: "`+url+`/done"}`)...)
+	<-done
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Process.Pid))
+	require.NoError(t, err)
+	release <- struct{}{}
+	wait()
+	require.Equal(t, fmt.Sprint(mebibytes<<20), r.sh("stat -c %s /srv/big"))
+	var peak int
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &peak)
+	require.NoError(t, err)
+	t.Logf("kk's peak memory: %d MiB", peak>>10)
+	require.Less(t, peak>>10, mebibytes*3/4)
 }
 
 func TestSystemPostIsNotSentTwice(t *testing.T) {

@@ -55,7 +55,11 @@ func runAuthorizedKey(ctx context.Context, task *module.Task, a *authorizedKeyAr
 	if err != nil {
 		return module.Result{}, err
 	}
-	result := module.Result{Data: value.NewMap("user", a.User, "key", a.Key, "state", a.State, "exclusive", a.Exclusive)}
+	result := module.Result{Data: value.NewMap("exclusive", a.Exclusive, "follow", a.Follow, "manage_dir", a.ManageDir, "validate_certs", a.ValidateCerts)}
+	given := tool.Given(*a)
+	for _, name := range []string{"user", "key", "state", "comment", "key_options", "path"} {
+		result.Data.Set(name, given[name])
+	}
 	passwd, err := readEntry(out)
 	switch {
 	case err != nil:

@@ -32,7 +32,7 @@ func (p *passwordArgs) needsShadow() bool {
 	return *p != passwordArgs{UpdatePassword: p.UpdatePassword}
 }
 
-func (p *passwordArgs) plan(name string, found *account, plan *userPlan) {
+func (p *passwordArgs) planShadow(name string, found *account, plan *userPlan) {
 	current := found.shadow.field(fieldPassword)
 	if found.passwd == nil {
 		current = "!"

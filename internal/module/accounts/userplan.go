@@ -46,7 +46,7 @@ func planUser(a *userArgs, found *account) (userPlan, error) {
 			plan.commands = append(plan.commands, makeHome(a, found))
 		}
 	}
-	a.passwordArgs.plan(a.Name, found, &plan)
+	a.planShadow(a.Name, found, &plan)
 	return plan, nil
 }
 

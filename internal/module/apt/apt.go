@@ -144,7 +144,7 @@ func (j *job) install(ctx context.Context, specs []spec) error {
 	var open []spec
 	var automatic []string
 	query := tool.Words{"apt-cache", "policy"}
-	query.If(j.Release != "", "-t="+j.Release)
+	query.If(j.Release != "", "--target-release="+j.Release)
 	for _, s := range specs {
 		s.name = j.state.canonical(s.name)
 		has := j.state.installed(s.name)

@@ -67,7 +67,7 @@ func (j *job) options(verb string) tool.Words {
 	command.If(j.Autoremove, "--auto-remove")
 	command.If(j.NoRemove && !removes, "--no-remove")
 	command.If(j.OnlyUpgrade && verb == "install", "--only-upgrade")
-	command.If(j.Release != "" && !removes, "-t="+j.Release)
+	command.If(j.Release != "" && !removes, "--target-release="+j.Release)
 	command.If(j.Force || j.Unauthenticated, "--allow-unauthenticated")
 	command.If(j.Force || j.Downgrade, "--allow-downgrades")
 	command.If(j.Force || j.ChangeHeld, "--allow-change-held-packages")

@@ -143,6 +143,9 @@ func runDeb822(ctx context.Context, task *module.Task, a *deb822Args) (module.Re
 			Path: path, Content: remote.Text(text), Attributes: remote.Attributes{Mode: mode}, Parents: &remote.Attributes{Mode: "0755"},
 		})
 		result.Changed, result.Diffs = result.Changed || written.Changed, append(result.Diffs, written.Diffs...)
+		if path == dest {
+			written.After.Describe(result.Data)
+		}
 		return err
 	}
 	if scheme, _, ok := strings.Cut(a.SignedBy, "://"); ok && !strings.ContainsAny(scheme, " \n") {

@@ -24,7 +24,7 @@ var gitSpec = module.Spec{
 	Name: "git", Check: true,
 	Summary: "Clone a repository on the host, and keep it at a version.",
 	Notes: "The host needs git. Returns the commits `before` and `after`. A password in `repo` shows in the host's process list; prefer `key_file`. " +
-		"Run against git 2.39 on Debian 12, with repositories on the host itself; not over SSH or HTTP.",
+		"Run against git 2.39 on Debian 12, with repositories on the host itself; not over SSH or HTTP, nor with submodules or signatures.",
 	Example: `- git:
     repo: https://git.example.com/site.git
     dest: /srv/site

@@ -149,7 +149,8 @@ func (s cronStore) read(ctx context.Context) (string, error) {
 	}
 	out, err := tool.Run(ctx, s.task, s.command("-l"))
 	// Any other failure, taken for an empty crontab, would erase the user's jobs.
-	if err != nil || strings.Contains(out.Stderr, "no crontab for") || out.Code == 1 && strings.Contains(out.Stderr, "No such file") {
+	says := func(text string) bool { return out.Code == 1 && strings.Contains(out.Stderr, text) }
+	if err != nil || says("no crontab for") || says("' unknown") || says("can't open") && says("No such file") {
 		return "", err
 	}
 	return out.Stdout, out.Err("read the " + s.String())

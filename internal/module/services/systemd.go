@@ -16,7 +16,7 @@ var systemdSpec = module.Spec{
 	Name: "systemd_service", Aliases: []string{"systemd"}, Check: true,
 	Summary: "Start, stop, enable or mask a systemd unit.",
 	Notes: "Returns `name`, `state`, `enabled`, and in `status` the unit's properties as they were before the task. " +
-		"`daemon_reload` and `daemon_reexec` do not count as changes. Run against systemd 252 on Debian 12.",
+		"`daemon_reload` and `daemon_reexec` do not count as changes. Run against systemd 252 on Debian 12, in the system scope.",
 	Example: `- systemd_service:
     name: containerd
     state: started

@@ -81,7 +81,8 @@ func runMount(ctx context.Context, task *module.Task, a *mountArgs) (module.Resu
 	}
 	script := a.script(wanted, was, live != nil, edits)
 	result := module.Result{Changed: edits || script != "", Data: value.NewMap(
-		"name", a.Path, "src", a.Src, "fstype", a.FSType, "dump", a.Dump, "passno", a.Passno, "fstab", a.Fstab, "backup_file", "")}
+		"name", a.Path, "src", a.Src, "fstype", a.FSType, "dump", a.Dump, "passno", a.Passno, "fstab", a.Fstab, "backup_file", "",
+		"boot", map[bool]string{true: "yes", false: "no"}[a.Boot])}
 	if script != "" && !task.Check {
 		out, err := tool.Feed(ctx, task, "p="+point+"\n"+script, wanted.String()+"\n")
 		if err = errors.Join(err, out.Err("make "+a.Path+" "+a.State)); err != nil {

@@ -23,7 +23,7 @@ var waitForSpec = module.Spec{
 	Summary: "Wait for a port, a file or text in either, as seen from the host.",
 	Notes: "With neither `port` nor `path` it sleeps for `timeout`. A port is tried through the SSH connection; where sshd forbids forwarding, " +
 		"with the host's bash, nc or curl, and then without `search_regex`. Only a file's last 16 MiB are searched. " +
-		"Returns `elapsed`, `match_groups` and `match_groupdict`. Run on Debian 12, with and without forwarding.",
+		"Returns `elapsed`, `match_groups` and `match_groupdict`. Run on Debian 12, with forwarding and with bash; not with nc or curl.",
 	Example: `- wait_for:
     port: 6443
     timeout: 120`,

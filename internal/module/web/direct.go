@@ -8,16 +8,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 )
 
-// ForwardingRefused reports whether Host.Dial failed because sshd does not allow it.
+// ForwardingRefused reports whether Host.Dial failed because sshd does not allow it. Only the wording tells.
 func ForwardingRefused(err error) bool {
-	var refusal *ssh.OpenChannelError
-	return errors.As(err, &refusal) && refusal.Reason == ssh.Prohibited
+	return err != nil && strings.Contains(err.Error(), "AllowTcpForwarding")
 }
 
 // direct makes one request over a connection that starts at the host.

@@ -121,7 +121,7 @@ func parseHead(head string) (*http.Response, error) {
 		if strings.HasPrefix(line, "HTTP/") {
 			_, status, _ := strings.Cut(line, " ")
 			code, _, _ := strings.Cut(status, " ")
-			response = &http.Response{Status: status, Header: http.Header{}}
+			response = &http.Response{Status: status, Header: http.Header{}, Body: http.NoBody}
 			response.StatusCode, _ = strconv.Atoi(code)
 		} else if name, text, ok := strings.Cut(line, ":"); ok && response != nil && name != "wget" {
 			response.Header.Add(name, strings.TrimSpace(text))

@@ -8,6 +8,7 @@ import (
 	"hash"
 	"io"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ type getURLArgs struct {
 	Checksum string `arg:"checksum" doc:"ALGORITHM:DIGEST, or ALGORITHM:URL of a list of digests; md5, sha1, sha224, sha256, sha384 or sha512."`
 	Backup   bool   `arg:"backup" doc:"Keep the old file under a dated name."`
 	Timeout  int    `arg:"timeout" default:"10" doc:"Seconds that the server may be silent."`
-	TmpDest  string `arg:"tmp_dest" doc:"Must be a folder on the host. kk leaves it unused: it stages the file beside dest."`
+	TmpDest  string `arg:"tmp_dest" doc:"A folder on the host that the file arrives in, before it is copied to dest."`
 	remote.Attributes
 }
 
@@ -58,11 +59,7 @@ func runGetURL(ctx context.Context, task *module.Task, a *getURLArgs) (module.Re
 	if d.want, err = resolveChecksum(ctx, d.client, a.Checksum); err != nil {
 		return module.Result{}, err
 	}
-	script := "d=" + remote.Path(a.Dest) + "\n" + remote.Look("dest", `"$d"`, true)
-	if a.TmpDest != "" {
-		script += "[ -d " + remote.Path(a.TmpDest) + ` ] || kk_fail "tmp_dest is not a folder"` + "\n"
-	}
-	script += `[ -f "$d" ] || exit 0` + "\n"
+	script := "d=" + remote.Path(a.Dest) + "\n" + remote.Look("dest", `"$d"`, true) + `[ -f "$d" ] || exit 0` + "\n"
 	if d.want.digest != "" && !a.Force {
 		script += fmt.Sprintf(`case $(kk_sum %s <"$d") in %s*) kk_say matches; exit 0;; esac`+"\n", d.want.algorithm, d.want.digest)
 	}
@@ -153,7 +150,7 @@ func (d *download) store(ctx context.Context, response *http.Response, result *m
 	if d.old.Is(remote.Directory) || strings.HasSuffix(d.Dest, "/") {
 		write.Name = fileName(response)
 	}
-	written, err := remote.WriteFile(ctx, d.client.task, write)
+	written, err := d.place(ctx, write, sum("sha1"))
 	// After a crash the file may be there already; what counts is what was there at first.
 	result.Changed = written.Changed || write.Name == "" && d.oldSHA1 != sum("sha1")
 	if write.Name != "" {
@@ -167,4 +164,19 @@ func (d *download) store(ctx context.Context, response *http.Response, result *m
 	}
 	written.After.Describe(result.Data)
 	return err
+}
+
+// place writes the file, by way of tmp_dest if there is one.
+func (d *download) place(ctx context.Context, write remote.Write, sum string) (remote.Written, error) {
+	task := d.client.task
+	if d.TmpDest == "" || task.Check {
+		return remote.WriteFile(ctx, task, write)
+	}
+	staged := path.Join(d.TmpDest, ".kk-"+sum)
+	if _, err := remote.WriteFile(ctx, task, remote.Write{Path: staged, Content: write.Content, Attributes: remote.Attributes{Mode: "0600"}}); err != nil {
+		return remote.Written{}, err
+	}
+	write.Content = remote.HostFile(staged)
+	written, err := remote.WriteFile(ctx, task, write)
+	return written, errors.Join(err, tool.Do(ctx, task, "remove "+staged, "rm -f "+remote.Path(staged)))
 }

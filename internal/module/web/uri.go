@@ -25,7 +25,7 @@ var uriSpec = module.Spec{
 	Summary: "Make an HTTP request from the host.",
 	Notes: transportNotes + "`unix_socket` needs curl. Returns `status`, `url`, `redirected`, `cookies`, each header in lower case with underscores, " +
 		"`json` if the response is JSON, and `content` if asked. With no response, `status` is -1. " +
-		"Only GET, HEAD, OPTIONS and TRACE are ever sent again by a resumed run. Run on Debian 12, with forwarding and with curl.",
+		"Only GET, HEAD, OPTIONS and TRACE are ever sent again by a resumed run. Run on Debian 12, with forwarding and with curl; `unix_socket` and client certificates were not run.",
 	Example: `- uri:
     url: https://127.0.0.1:6443/readyz
     ca_path: /etc/kubernetes/pki/ca.crt

@@ -59,6 +59,7 @@ func TestEncodeForm(t *testing.T) {
 func TestParseHeadTakesTheLastResponse(t *testing.T) {
 	response, err := parseHead("  HTTP/1.1 302 Found\n  Location: /a\nHTTP/2 404 \r\netag: a:b\r\nwget: server returned error\n")
 	require.NoError(t, err)
+	defer response.Body.Close()
 	require.Equal(t, http.Header{"Etag": {"a:b"}}, response.Header)
 	require.Equal(t, "HTTP Error 404: Not Found", statusText(response))
 }
