@@ -3,6 +3,7 @@ package jinja_test
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,5 +74,24 @@ func TestNoArgumentCrashes(t *testing.T) {
 		for range 200 {
 			mustBehave(t, env, "{{ "+pick()+" "+op+" "+pick()+" }}{{ "+pick()+"["+pick()+":"+pick()+"] }}")
 		}
+	}
+}
+
+// Pieces of the recorded templates are spliced together, which finds more than random bytes do in the same time.
+func TestSplicedTemplatesDoNotCrash(t *testing.T) {
+	env, random := sealedEnv(t), rand.New(rand.NewPCG(3, 4))
+	sources := slices.DeleteFunc(recordings(t), func(r recording) bool {
+		return strings.Contains(r.source, "password_hash") || strings.Contains(r.source, "vault")
+	})
+	cut := func() (before, piece, after string) {
+		source := sources[random.IntN(len(sources))].source
+		start := random.IntN(len(source))
+		end := min(len(source), start+random.IntN(6))
+		return source[:start], source[start:end], source[end:]
+	}
+	for range 10_000 {
+		before, _, after := cut()
+		_, piece, _ := cut()
+		mustBehave(t, env, before+piece+after)
 	}
 }
