@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,6 +22,7 @@ type app struct {
 	kubeconfig, context, namespace string
 	verbosity                      verbosity
 
+	connecting sync.Mutex
 	connection *proxy.Connection
 	client     *runs.Client
 }
@@ -48,6 +50,8 @@ func (a *app) proxyOptions() (proxy.Options, error) {
 
 // connect opens the API on its first call. execute closes it.
 func (a *app) connect(ctx context.Context) (*runs.Client, error) {
+	a.connecting.Lock()
+	defer a.connecting.Unlock()
 	if a.client != nil {
 		return a.client, nil
 	}
@@ -64,6 +68,17 @@ func (a *app) connect(ctx context.Context) (*runs.Client, error) {
 	}
 	a.client = &runs.Client{Config: a.connection.Config, API: api, Ask: ui.Ask, Warn: warn, LocalState: filepath.Join(options.Home, "receipts")}
 	return a.client, nil
+}
+
+// connectAhead opens the API while the caller does something else. If that fails, connect will say why.
+func (a *app) connectAhead(ctx context.Context) (finish func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var opening sync.WaitGroup
+	opening.Go(func() { _, _ = a.connect(ctx) })
+	return func() {
+		cancel()
+		opening.Wait()
+	}
 }
 
 // currentNamespace leaves the embedded store unopened.

@@ -106,6 +106,9 @@ func (a *app) applyRun(ctx context.Context, run sealedRun, format string, result
 		return run.Document.Explain(err)
 	}
 	fmt.Fprintf(results, "pipeline/%s %s\n", p.Name, result)
+	if result != manifest.Created {
+		say("Run %s keeps the sources that it began with; `kk run %s` starts a new run.", p.Name, run.Document.Pos.File)
+	}
 	switch {
 	case p.Spec.Paused || p.Spec.Cancelled:
 		_, err := a.client.Halt(ctx, p)

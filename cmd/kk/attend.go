@@ -34,13 +34,15 @@ func (a *app) attend(ctx context.Context, p *v1alpha1.Pipeline, display ui.Optio
 	if err := screen.Close(); err != nil && !errors.Is(err, syscall.EPIPE) {
 		warn(fmt.Sprintf("not all could be shown (%v); `%s` has it", err, a.commandFor("logs", p)))
 	}
-	if errors.Is(err, runstore.ErrIncomplete) {
+	switch {
+	case err == nil:
+		return a.conclude(last)
+	case errors.Is(err, runstore.ErrIncomplete) && p.Status.Epoch == 0:
 		return fmt.Errorf("run %s: %w, and no host was touched; start it again with `kk run`", p.Name, err)
+	case runs.Resumable(err):
+		return fmt.Errorf("run %s: %w\n  Once that is put right, go on with: %s", p.Name, err, a.commandFor("resume", p))
 	}
-	if err != nil {
-		return fmt.Errorf("run %s: %w", p.Name, err)
-	}
-	return a.conclude(last)
+	return fmt.Errorf("run %s: %w", p.Name, err)
 }
 
 // heedSignals makes Ctrl-C pause the run and then cancel it, and other signals stop it cleanly.

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"strings"
-	"syscall"
 
 	"kk.dev/kk/internal/capture"
 	"kk.dev/kk/internal/engine"
@@ -28,7 +29,19 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprint(e.err) }
 func (e exitError) Unwrap() error { return e.err }
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() {
+	postponeFirstCollection()
+	os.Exit(execute(os.Args[1:]))
+}
+
+// postponeFirstCollection spares a short command the collections of a small heap, about a tenth of its work.
+func postponeFirstCollection() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	usual := debug.SetGCPercent(800)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
 
 func execute(args []string) int {
 	a := &app{}
@@ -58,10 +71,6 @@ func report(err error) int {
 	}
 	if dir, err := os.Getwd(); err == nil && dir != "/" {
 		text = strings.NewReplacer("\n"+dir+"/", "\n", " "+dir+"/", " ").Replace("\n" + text)[1:]
-	}
-	// The cause may have crossed the API, which keeps only its words.
-	if strings.Contains(text, syscall.ENOSPC.Error()) {
-		text += "\n  The disk is full. Free some space; `kk resume` then goes on with a run that had started."
 	}
 	for line := range strings.Lines(ui.Safe(text)) {
 		if line = strings.TrimSuffix(line, "\n"); line != "" && !strings.HasPrefix(line, " ") {

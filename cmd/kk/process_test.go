@@ -27,7 +27,7 @@ const gated = `- hosts: localhost
     - shell: echo three >>{{ name }}.out
 `
 
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // desk is an operator's folder and state, shared by the processes of one test.
 type desk struct {
@@ -52,16 +52,12 @@ func (d desk) read(name string) string {
 	return string(text)
 }
 
-func (d desk) await(what string, holds func() bool) {
-	d.Helper()
-	require.Eventually(d, holds, patience, 5*time.Millisecond, what)
-}
-
 // process is a kk whose two streams go to one file.
 type process struct {
 	desk
-	cmd *exec.Cmd
-	log string
+	cmd   *exec.Cmd
+	log   string
+	ended chan struct{}
 }
 
 func (d desk) prepare(args ...string) process {
@@ -72,13 +68,32 @@ func (d desk) prepare(args ...string) process {
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = d.dir, d.env, log, log
 	// A session of its own keeps it from the terminal of whoever runs the tests.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return process{d, cmd, filepath.Base(log.Name())}
+	return process{d, cmd, filepath.Base(log.Name()), make(chan struct{})}
 }
 
-func (d desk) start(args ...string) process {
-	p := d.prepare(args...)
-	require.NoError(d, p.cmd.Start())
+func (d desk) start(args ...string) process { return d.prepare(args...).launch() }
+
+func (p process) launch() process {
+	require.NoError(p, p.cmd.Start())
+	go func() {
+		_ = p.cmd.Wait()
+		close(p.ended)
+	}()
 	return p
+}
+
+// await fails as soon as the process has ended without bringing it about.
+func (p process) await(what string, holds func() bool) {
+	p.Helper()
+	for deadline := time.After(patience); !holds(); {
+		select {
+		case <-time.After(10 * time.Millisecond):
+			continue
+		case <-p.ended:
+		case <-deadline:
+		}
+		require.True(p, holds(), "waiting until %s\n%s\n%s", what, p.cmd, p.read(p.log))
+	}
 }
 
 // kk runs a command that must succeed.
@@ -90,7 +105,7 @@ func (d desk) kk(args ...string) string {
 // startGated returns once the run is in its waiting command.
 func (d desk) startGated(name string) process {
 	p := d.start("run", "gated.yaml", "--name", name, "-e", "name="+name)
-	d.await("the command starts", func() bool { return strings.HasSuffix(d.read(name+".pid"), "\n") })
+	p.await("the command starts", func() bool { return strings.HasSuffix(d.read(name+".pid"), "\n") })
 	p.prints(`TASK \[wait\]`)
 	return p
 }
@@ -124,7 +139,11 @@ func (p process) prints(pattern string) {
 
 func (p process) exits(code int) string {
 	p.Helper()
-	_ = p.cmd.Wait()
+	select {
+	case <-p.ended:
+	case <-time.After(patience):
+		p.Fatalf("%s does not end\n%s", p.cmd, p.read(p.log))
+	}
 	require.Equal(p, code, p.cmd.ProcessState.ExitCode(), "%s\n%s", p.cmd, p.read(p.log))
 	return p.read(p.log)
 }

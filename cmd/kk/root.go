@@ -72,7 +72,7 @@ func flagError(cmd *cobra.Command, err error) error {
 }
 
 func usageError(cmd *cobra.Command, err error) error {
-	return exitError{exitUsage, fmt.Errorf("%w\n  `%s --help` shows the usage.", err, cmd.CommandPath())} //nolint:staticcheck // The second line is a sentence.
+	return exitError{exitUsage, fmt.Errorf("%w\n  For the usage: %s --help", err, cmd.CommandPath())}
 }
 
 // usage makes a check of the arguments fail as a wrong command line.

@@ -53,6 +53,10 @@ func (a *app) run(ctx context.Context, flags *runFlags, playbooks []string) erro
 	if err != nil {
 		return err
 	}
+	onlyList := flags.syntaxCheck || flags.listing != capture.Listing{}
+	if !onlyList {
+		defer a.connectAhead(ctx)()
+	}
 	request := flags.request
 	request.Pipeline = &v1alpha1.Pipeline{Spec: v1alpha1.PipelineSpec{Playbooks: playbooks}}
 	request.Pipeline.Namespace = namespace
@@ -75,7 +79,7 @@ func (a *app) run(ctx context.Context, flags *runFlags, playbooks []string) erro
 	if err != nil {
 		return err
 	}
-	if flags.syntaxCheck || flags.listing != (capture.Listing{}) {
+	if onlyList {
 		text, err := project.List(ctx, flags.listing)
 		fmt.Fprint(os.Stdout, ui.Safe(text))
 		return err

@@ -56,8 +56,12 @@ func TestCancelFromAnotherTerminal(t *testing.T) {
 	run.exits(99)
 
 	d.write("a.open", "")
-	d.kk("resume", "--skip-failed")
-	require.Equal(t, "one\ntwo\nthree\n", d.read("a.out"))
+	for range 2 {
+		require.Contains(t, d.start("resume").exits(4), "kk resume a --retry-unknown")
+		require.Equal(t, "one\ntwo\n", d.read("a.out"))
+	}
+	d.kk("resume", "--retry-unknown")
+	require.Equal(t, "one\ntwo\ntwo\nthree\n", d.read("a.out"))
 }
 
 func TestCancelAndDeleteStopWhatADeadExecutorLeft(t *testing.T) {
@@ -83,8 +87,7 @@ func TestARunOutlivesItsReader(t *testing.T) {
 	defer w.Close()
 	run := d.prepare("run", "gated.yaml", "-e", "name=a")
 	run.cmd.Stdout = w
-	require.NoError(t, run.cmd.Start())
-	require.Empty(t, run.exits(0))
+	require.Empty(t, run.launch().exits(0))
 	require.Equal(t, "one\ntwo\nthree\n", d.read("a.out"))
 	require.Contains(t, d.kk("logs"), "ok=3")
 }

@@ -3,7 +3,6 @@ package runs
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,11 +38,7 @@ func (c *Client) Apply(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, text)
 		}
 	})
-	switch upload := stored.Spec.Source.Upload; {
-	case err != nil:
-	case upload == nil || *upload != *runstore.Describe(input):
-		c.Warn(fmt.Sprintf("run %s keeps the copy of its sources that it began with; `kk run` starts a new run from these", p.Name))
-	case stored.Status.Epoch == 0:
+	if upload := stored.Spec.Source.Upload; err == nil && stored.Status.Epoch == 0 && upload != nil && *upload == *runstore.Describe(input) {
 		// The command that created it may have been killed before this.
 		err = c.storeParts(ctx, p, hosts, input)
 	}

@@ -8,7 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/event"
+	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/internal/lease"
 	"kk.dev/kk/internal/runstore"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -55,6 +57,7 @@ func (c *Client) Execute(ctx context.Context, p *v1alpha1.Pipeline, audience Aud
 		return nil, err
 	}
 	if errors.Is(err, context.Canceled) {
+		// The Manager was stopped, and wrote the status on its way out.
 		last = &v1alpha1.Pipeline{}
 		err = kube.Get(lasting, c.API, client.ObjectKeyFromObject(p), last)
 	}
@@ -62,6 +65,12 @@ func (c *Client) Execute(ctx context.Context, p *v1alpha1.Pipeline, audience Aud
 		err = drainErr
 	}
 	return last, err
+}
+
+// Resumable is false for the errors of Execute that mean that the run is gone, or is another executor's.
+func Resumable(err error) bool {
+	return !held(err) && !errors.Is(err, ErrDeleted) && !errors.Is(err, runstore.ErrIncomplete) &&
+		!errors.Is(err, lease.ErrLost) && !errors.Is(err, host.ErrSuperseded)
 }
 
 // relay writes the audience's wishes to the spec.

@@ -65,8 +65,7 @@ func (c *Client) Reopen(ctx context.Context, p *v1alpha1.Pipeline, answer Resump
 	retry := p.Spec.Retry
 	fresh := answer.Passwords != runstore.Passwords{}
 	// A run that was only cut off goes on as it was: hosts that had failed stay failed until it ends.
-	if phase := p.Status.Phase; phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseCancelled ||
-		answer.SkipFailed || answer.RetryUnknown || len(answer.AcceptHostKeys) > 0 || fresh {
+	if p.Status.Phase == v1alpha1.PhaseFailed || answer.SkipFailed || answer.RetryUnknown || len(answer.AcceptHostKeys) > 0 || fresh {
 		next := &v1alpha1.Retry{
 			Attempt: p.Status.Attempt + 1, SkipFailed: answer.SkipFailed, Unknown: answer.RetryUnknown, AcceptHostKeys: answer.AcceptHostKeys,
 		}
