@@ -174,6 +174,10 @@ func (o *Options) notRun(t *module.Task, cmd value.Value, reason, path string) m
 	default:
 		result.Failed, code, result.Msg = true, 13, "Error executing command: Permission denied: "+path
 	}
+	if words, ok := cmd.(value.List); ok && (reason == noProgram || reason == notExecutable) {
+		texts, _ := value.ToStrings(words)
+		cmd = strings.Join(texts, " ")
+	}
 	result.Data = remote.Output(0, stdout, "")
 	result.Data.Update(value.NewMap("rc", code, "cmd", cmd, "start", nil, "end", nil, "delta", nil))
 	return result

@@ -24,7 +24,7 @@ func TestCommandRunsOnlyPrograms(t *testing.T) {
 		r.Env["WORD"] = "a  *"
 		expect(t, r.Run("command", "cmd", "printf [%s] $WORD * ; > x `id` \xff"), "stdout", "[a  *][*][;][>][x][`id`][\xff]")
 		for _, builtin := range []string{"exit 3", "export A=1", "A=1 true", "-x", "./absent"} {
-			expect(t, r.Refuse("No such file", "command", "cmd", builtin), "rc", 2)
+			expect(t, r.Refuse("No such file", "command", "cmd", builtin), "rc", 2, "cmd", builtin)
 		}
 		r.Expect(".")
 		r.Sh(`mkdir bin; printf '#!/bin/sh\necho $1; exit 127' >bin/-x; chmod 755 bin/-x; touch bin/plain`)

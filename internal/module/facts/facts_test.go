@@ -67,7 +67,7 @@ func TestSetupDescribesThisMachineInOneCall(t *testing.T) {
 				}
 			}
 		}
-		r.Refuse(`did you mean "network"`, "setup", "gather_subset", "netwrok")
+		r.Refuse(`did you mean "network"`, "setup", "gather_subset", "netwerk")
 	})
 }
 

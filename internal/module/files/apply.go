@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -164,7 +165,7 @@ func (r *joinedReader) Read(p []byte) (n int, err error) {
 		r.left, r.parts = r.parts[0].Size(), r.parts[1:]
 	}
 	n, err = r.current.Read(p[:min(int64(len(p)), r.left)])
-	if r.left -= int64(n); err == io.EOF {
+	if r.left -= int64(n); errors.Is(err, io.EOF) {
 		if err = nil; r.left > 0 {
 			err = fmt.Errorf("a source file shrank while it was sent: %w", io.ErrUnexpectedEOF)
 		}

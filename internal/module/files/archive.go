@@ -155,7 +155,7 @@ func (a *archive) indexTar() error {
 	for {
 		position := cursor.next
 		header, err := cursor.advance()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			// A compressed stream's checksum comes after the end of the tar data.
 			_, err = io.Copy(io.Discard, cursor.stream)
 			return err

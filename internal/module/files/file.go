@@ -92,7 +92,7 @@ func runFile(ctx context.Context, t *module.Task, a *fileArgs) (module.Result, e
 	if err := a.prepare(ctx, t); err != nil {
 		return module.Result{}, err
 	}
-	times, err := a.Times.script(a.State == "touch")
+	times, err := a.timesScript(a.State == "touch")
 	if err != nil {
 		return module.Result{}, err
 	}
@@ -207,7 +207,7 @@ func (a *fileArgs) recurse(ctx context.Context, t *module.Task, times string) (b
 	for _, entry := range entries {
 		want := settings{perm: mode.Apply(entry.Perm, entry.Is(remote.Directory), tree.umask), uid: tree.owner, gid: tree.group}
 		fixes.add(remote.Path(entry.Name), entry.Info, want)
-		if a.HasLabels() || a.Times.given() {
+		if a.HasLabels() || a.hasTimes() {
 			steps = append(steps, fmt.Sprintf("kk_labels %[1]s; kk_times %[1]s\n", remote.Path(entry.Name)))
 		}
 	}

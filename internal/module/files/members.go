@@ -188,10 +188,16 @@ func (u *unpacking) choose(members []member, umask uint32) (nodes []*node, liste
 				included, found[pattern] = true, true
 			}
 		}
-		if !included || name == "" || slices.ContainsFunc(u.exclude, func(pattern string) bool { return u.matches(pattern, m.name, true, true) }) {
+		if !included || slices.ContainsFunc(u.exclude, func(pattern string) bool { return u.matches(pattern, m.name, true, true) }) {
 			continue
 		}
 		switch {
+		case name == "":
+			// tar lists a name of which nothing is left, too.
+			if !u.zip {
+				listed = append(listed, name)
+			}
+			continue
 		case hasDotDot(m.name) || hasDotDot(name) || n.name == "." && n.kind != remote.Directory:
 			return nil, nil, fmt.Errorf("%q would be written outside dest", m.name)
 		case n.kind == 0:

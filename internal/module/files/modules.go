@@ -52,7 +52,7 @@ func transferModules() []*module.Module {
 			Notes: "kk reads the archive and sends only the files that differ, so the host needs neither tar nor unzip; " +
 				"an archive that is on the host is first downloaded to kk's temporary folder. Before anything is written, it refuses a member with .. in its name, " +
 				"a device, a hard link to a file that the archive lacks, and a path through one of the archive's links or through a link on the host that leaves dest. " +
-				"A leading / is dropped. Folders' times are not restored. An archive may have 500,000 members. extra_opts knows " + knownOptions + ". " +
+				"A leading / is dropped. Folders' times are not restored, and there is no extract_results. An archive may have 500,000 members. extra_opts knows " + knownOptions + ". " +
 				"As in Ansible, check mode skips a tar file.",
 			Example: "- unarchive:\n    src: etcd-linux-amd64.tar.gz\n    dest: /usr/local/bin\n    extra_opts: [--strip-components=1]\n    exclude: [Documentation]\n",
 		}, remote.KeepChanged(runUnarchive)),

@@ -17,10 +17,10 @@ type Times struct {
 
 const touchLayout = "200601021504.05"
 
-func (a Times) given() bool { return a.ModificationTime+a.AccessTime != "" }
+func (a Times) hasTimes() bool { return a.ModificationTime+a.AccessTime != "" }
 
-// script defines kk_times PATH.
-func (a Times) script(touch bool) (string, error) {
+// timesScript defines kk_times PATH.
+func (a Times) timesScript(touch bool) (string, error) {
 	fallback := "preserve"
 	if touch {
 		fallback = "now"

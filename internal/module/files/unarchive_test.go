@@ -150,9 +150,10 @@ func TestUnarchiveOptions(t *testing.T) {
 		closed := special(tar.TypeDir, "p/ro/", "")
 		closed.Mode = 0o555
 		defer r.Sh("chmod -R u+w .")
-		r.Write("a", tarOf(closed, file("p/ro/f", "old"), file("p/ro/f", "new"), special(tar.TypeLink, "p/h", "p/ro/f"), file("p/x.md", "")))
+		r.Write("a", tarOf(special(tar.TypeDir, "p/", ""), closed, file("p/ro/f", "old"), file("p/ro/f", "new"), special(tar.TypeLink, "p/h", "p/ro/f"), file("p/x.md", "")))
 		r.Sh("mkdir all some")
-		r.Converge("unarchive", "src", "a", "dest", "all", "extra_opts", value.List{"--strip-components=1"}, "exclude", "*.md")
+		stripped := r.Converge("unarchive", "src", "a", "dest", "all", "extra_opts", "--strip-components=1", "exclude", "*.md", "list_files", true)
+		expect(t, stripped.Data, "files", []string{"", "ro/", "ro/f", "ro/f", "h"})
 		r.Expect("all", `h 644 "new"`, "ro/ 555", `ro/f 644 "new"`)
 		r.Sh("[ all/h -ef all/ro/f ]")
 		r.Converge("unarchive", "src", "a", "dest", "some", "include", "p/h")

@@ -68,12 +68,12 @@ func ParseReport(out string) Report {
 			report.Rest = out[at+1:]
 			break
 		}
-		key, text, end := out[:at], "", separator
+		key, end := out[:at], separator
 		if out[at] == ':' {
 			end = "\x00"
 		}
-		text, out, _ = strings.Cut(out[at+1:], end)
-		report.values[key] = append(report.values[key], text)
+		text, rest, _ := strings.Cut(out[at+1:], end)
+		report.values[key], out = append(report.values[key], text), rest
 	}
 	return report
 }
