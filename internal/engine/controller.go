@@ -32,7 +32,7 @@ func (s *step) Eval(expression string) (value.Value, error) {
 	return s.env.Eval(expression, s.task.Pos)
 }
 
-func (s *step) Condition(raw value.Value) (bool, error) { return s.env.Condition(raw, s.task.Pos) }
+func (s *step) Condition(raw value.Value) (bool, error) { return s.conditionOf(raw, s.task.Pos, true) }
 
 func (s *step) Var(name string) (value.Value, bool, error) {
 	raw, ok, err := s.Lookup(name)

@@ -84,7 +84,7 @@ func (x *execution) admit() *outcome {
 	// Under the free strategy a condition may see other hosts further along than it first did.
 	if _, begun := x.journal.Get(recordBegun + x.step); !begun {
 		for _, condition := range when {
-			holds, err := x.env.Condition(condition.Value, condition.Pos)
+			holds, err := x.condition(condition.Value, condition.Pos)
 			if err != nil {
 				return failureOutcome(err)
 			}
@@ -164,7 +164,7 @@ func (x *execution) noLog() bool {
 // all evaluates a list of conditions up to the first false one.
 func (x *execution) all(conditions []playbook.Condition) (bool, error) {
 	for _, condition := range conditions {
-		if holds, err := x.env.Condition(condition.Value, condition.Pos); !holds || err != nil {
+		if holds, err := x.condition(condition.Value, condition.Pos); !holds || err != nil {
 			return false, err
 		}
 	}

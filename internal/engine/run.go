@@ -36,6 +36,8 @@ type run struct {
 	limit       map[string]bool
 	beforeStart map[*playbook.Task]bool
 	settings    *value.Map
+	// inventoryVersion is from before add_host could put a host's text among the inventory's variables.
+	inventoryVersion int
 
 	// flow is held by whoever decides what runs next, and released while tasks run.
 	flow  sync.Mutex
@@ -91,7 +93,7 @@ func newRun(ctx context.Context, config Config, record *journal.Journal) *run {
 		r.Options.Forks = DefaultForks
 	}
 	r.forks = make(chan struct{}, r.Options.Forks)
-	r.settings = r.settingVars()
+	r.settings, r.inventoryVersion = r.settingVars(), config.Inventory.Version()
 	return r
 }
 
