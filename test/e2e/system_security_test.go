@@ -65,3 +65,17 @@ func TestSystemKeypair(t *testing.T) {
 	r.converge(key+`state: absent}`, "ls -A /opt", "")
 	r.refuses(`openssh_keypair: {path: /opt}`, "is a folder")
 }
+
+func TestSystemUFW(t *testing.T) {
+	r := newSystemRig(t)
+	r.carry("ufw")
+	r.sh(`sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/; s/^IPT_MODULES=.*/IPT_MODULES=/' /etc/default/ufw`) // the kernel is shared
+	const added, web = "ufw show added | grep ^ufw", `ufw: {rule: deny, direction: incoming, interface: eth9, src: 192.0.2.0/24, port: 80, comment: "a $(b)"`
+	r.converge(`ufw: {logging: off}`, "grep ^LOGLEVEL /etc/ufw/ufw.conf", "LOGLEVEL=off")
+	r.converge(`ufw: {default: reject, direction: routed}`, "grep ^DEFAULT_FORWARD /etc/default/ufw", `DEFAULT_FORWARD_POLICY="REJECT"`)
+	r.converge(`ufw: {rule: allow, port: 22, proto: tcp, state: enabled}`, "ufw status | head -1; "+added, "Status: active\nufw allow 22/tcp")
+	r.converge(web+", insert: 1}", added, "ufw deny in on eth9 from 192.0.2.0/24 to any port 80 comment 'a $(b)'\nufw allow 22/tcp")
+	r.converge(web+", delete: true}", added, "ufw allow 22/tcp")
+	r.refuses(`ufw: {rule: allow, port: 99999}`, "Bad port")
+	r.converge(`ufw: {state: disabled}`, "ufw status", "Status: inactive")
+}

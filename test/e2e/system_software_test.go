@@ -33,7 +33,7 @@ func TestSystemLocaleGen(t *testing.T) {
 	r := newSystemRig(t)
 	r.refuses(`locale_gen: {name: en_US}`, "install the package locales")
 	r.carry("locales")
-	const generated = `echo $(locale -a | grep _) $(grep '^[a-z]' /etc/locale.gen)`
+	const generated = `echo $(locale -a | grep _ | grep -v iso) $(grep '^[a-z]' /etc/locale.gen)`
 	r.converge(`locale_gen: {name: [de_DE@euro, C.UTF-8]}`, generated, "de_DE@euro de_DE@euro ISO-8859-15")
 	r.converge(`locale_gen: {name: [de_DE@euro, fr_FR.UTF-8], state: absent}`, generated, "")
 	r.sh(": >/etc/locale.gen")

@@ -16,7 +16,9 @@ import (
 	"kk.dev/kk/internal/module/files"
 	"kk.dev/kk/internal/module/git"
 	"kk.dev/kk/internal/module/packages"
+	"kk.dev/kk/internal/module/security"
 	"kk.dev/kk/internal/module/services"
+	"kk.dev/kk/internal/module/software"
 	"kk.dev/kk/internal/module/system"
 	"kk.dev/kk/internal/module/waiting"
 	"kk.dev/kk/internal/module/web"
@@ -34,7 +36,9 @@ var All = sync.OnceValue(func() []*module.Module {
 		files.Modules(),
 		git.Modules(),
 		packages.Modules(),
+		security.Modules(),
 		services.Modules(),
+		software.Modules(),
 		system.Modules(),
 		waiting.Modules(),
 		web.Modules(),
