@@ -48,8 +48,9 @@ type Host interface {
 // Journal keeps what a module cannot work out again. Values must be plain.
 type Journal interface {
 	// Remember returns what compute returned when this point was first reached.
-	// compute may run again after a crash, and may use the Host: its calls are
-	// numbered apart from the others. Errors are not remembered.
+	// compute may run again after a crash. It may use the Host, and its calls are
+	// numbered apart from the others; but they too get their earlier answers, so the
+	// nth must always be the same script. Errors are not remembered.
 	Remember(ctx context.Context, compute func() (value.Value, error)) (value.Value, error)
 	// Once is Remember for an act that must not be repeated. If a crash hid its
 	// outcome, the error wraps host.ErrOutcomeUnknown.
