@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,17 +16,6 @@ type login struct {
 	Become *host.Become
 }
 
-var (
-	passwordVars       = []string{"ansible_ssh_password", "ansible_ssh_pass", "ansible_password"}
-	becomePasswordVars = []string{"ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"}
-	privateKeyVars     = []string{"ansible_ssh_private_key", "ansible_private_key"}
-)
-
-func isPasswordVar(name string) bool {
-	return strings.HasPrefix(name, "ansible_") &&
-		(slices.Contains(passwordVars, name) || slices.Contains(becomePasswordVars, name) || slices.Contains(privateKeyVars, name))
-}
-
 // login works out how to reach the task's host, or its delegate. Variables outrank
 // keywords, which outrank flags.
 func (x *execution) login(delegate string) (login, error) {
@@ -39,7 +27,9 @@ func (x *execution) login(delegate string) (login, error) {
 	variable := func(names ...string) value.Value {
 		for _, name := range names {
 			raw, ok, err := vars.findSet(name)
-			fromVars.err = cmp.Or(fromVars.err, err)
+			if fromVars.err = cmp.Or(fromVars.err, err); playbook.IsPasswordVar(name) {
+				raw = playbook.Password(raw)
+			}
 			if v := fromVars.value(raw); ok && v != nil {
 				return v
 			}
@@ -61,8 +51,8 @@ func (x *execution) login(delegate string) (login, error) {
 		target.Port = k.integer("ansible_port", variable("ansible_ssh_port", "ansible_port"),
 			k.integer("port", x.task.Scope.Settings[playbook.Port], target.Port))
 		target.User = text(keyword(playbook.RemoteUser, target.User), "ansible_ssh_user", "ansible_user")
-		target.Password = text(target.Password, passwordVars...)
-		target.PrivateKey = text(target.PrivateKey, privateKeyVars...)
+		target.Password = text(target.Password, playbook.PasswordVars...)
+		target.PrivateKey = text(target.PrivateKey, playbook.PrivateKeyVars...)
 		target.PrivateKeyFile = text(target.PrivateKeyFile, "ansible_ssh_private_key_file", "ansible_private_key_file")
 		target.SSHArgs = strings.TrimSpace(strings.Join([]string{
 			text("", "ansible_ssh_args"), text(target.SSHArgs, "ansible_ssh_common_args"), text("", "ansible_ssh_extra_args"),
@@ -82,7 +72,7 @@ func (x *execution) login(delegate string) (login, error) {
 			Method:   strings.TrimPrefix(text(keyword(playbook.BecomeMethod, cmp.Or(as.Method, "sudo")), "ansible_become_method"), "ansible.builtin."),
 			Flags:    text(keyword(playbook.BecomeFlags, as.Flags), "ansible_become_flags"),
 			Exe:      text(keyword(playbook.BecomeExe, as.Exe), "ansible_become_exe"),
-			Password: text(as.Password, becomePasswordVars...),
+			Password: text(as.Password, playbook.BecomePasswordVars...),
 		}
 		x.reporter.secrets.add(result.Become.Password)
 	}

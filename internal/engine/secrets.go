@@ -87,6 +87,16 @@ func (s *secrets) mask(text string) string {
 	return replacer.Replace(text)
 }
 
+// within reports whether one of a module's arguments is text that holds a secret.
+func (s *secrets) within(args *value.Map) bool {
+	for _, v := range args.All() {
+		if text, ok := v.(string); ok && s.mask(text) != text {
+			return true
+		}
+	}
+	return false
+}
+
 // maskValue returns a plain copy of v with its secrets masked.
 func (s *secrets) maskValue(v value.Value) value.Value {
 	switch v := v.(type) {

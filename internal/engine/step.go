@@ -27,7 +27,10 @@ type step struct {
 }
 
 func (s *step) moduleTask(on module.Host) *module.Task {
-	return &module.Task{Host: on, Journal: s, Controller: s, HostName: s.host.name, Check: s.call.check, Diff: s.call.diff}
+	return &module.Task{
+		Host: on, Journal: s, Controller: s, HostName: s.host.name, Check: s.call.check, Diff: s.call.diff,
+		Private: s.call.noLog || s.reporter.secrets.within(s.call.args),
+	}
 }
 
 func (s *step) nextID() string {

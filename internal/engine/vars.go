@@ -37,8 +37,11 @@ func (v *view) Lookup(name string) (value.Value, bool, error) {
 	if !ok && err == nil {
 		found, ok = v.connectionDefault(name)
 	}
-	if text, isText := found.(string); isText && isPasswordVar(name) {
-		v.reporter.secrets.add(text)
+	if playbook.IsPasswordVar(name) {
+		found = playbook.Password(found)
+		if text, isText := found.(string); isText {
+			v.reporter.secrets.add(text)
+		}
 	}
 	return found, ok, err
 }

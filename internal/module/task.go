@@ -25,6 +25,8 @@ type Task struct {
 	HostName string
 	// Check forbids changes. Diff asks for Result.Diffs.
 	Check, Diff bool
+	// Private is true if the arguments hold a secret, or the task has no_log: keep them out of every argv.
+	Private bool
 	// Given holds the arguments before conversion, where null must be told from absent. Run sets it.
 	Given *value.Map
 }

@@ -95,6 +95,9 @@ func (p *parser) checkTemplates(v value.Value) {
 		}
 	case *value.Map:
 		for key, item := range v.All() {
+			if IsPasswordVar(value.String(key)) {
+				item = Password(item)
+			}
 			p.checkTemplates(key)
 			p.checkTemplates(item)
 		}

@@ -28,4 +28,6 @@ func (l *Lab) GivePython(hosts ...int) {
 
 // ExecOn returns the words to put before a command to run it in host n's own network, where
 // every loopback address leads to that host's sshd.
-func (l *Lab) ExecOn(n int) []string { return []string{"ip", "netns", "exec", l.name + "-" + l.Name(n)} }
+func (l *Lab) ExecOn(n int) []string {
+	return []string{"ip", "netns", "exec", l.name + "-" + l.Name(n)}
+}
