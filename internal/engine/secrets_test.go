@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -73,5 +75,27 @@ ansible_become_password: sudo-phrase
 	r.wantHidden("xyzzy", "plugh", "sudo-phrase")
 	if !strings.Contains(r.output(), `"type":"`+string(event.Output)+`"`) {
 		t.Errorf("no live output was seen:\n%s", r.output())
+	}
+}
+
+func TestSecretsStayOutOfTheProcessList(t *testing.T) {
+	r := newRig(t, `
+- hosts: a
+  gather_facts: false
+  vars:
+    look: "; ps -o args= -p $$ >>seen; env >>seen; echo ran >>{{ log }}"
+  tasks:
+    - {shell: ": hunter2 {{ look }}", no_log: true}
+    - {raw: ": hunter2 {{ look }}", no_log: true}
+    - shell: ": xyzzy {{ look }}"
+    - shell: ": public {{ look }}"
+`)
+	config := r.config()
+	config.Secrets = []string{"xyzzy"}
+	r.turn(config, ExitOK)
+	r.wantLog("a", "ran ran ran ran")
+	seen, _ := os.ReadFile(filepath.Join(r.dir, "seen"))
+	if text := string(seen); strings.Contains(text, "hunter2") || strings.Contains(text, "xyzzy") || !strings.Contains(text, "public") {
+		t.Errorf("the host could see:\n%s", seen)
 	}
 }

@@ -81,14 +81,14 @@ chmod 755 /usr/local/bin/perlsh; echo 'printf noise; printf more >&2' | tee /hom
 	t.Run("noexec temporary folders and an unusual umask", func(t *testing.T) {
 		op, r := connectOperator(t, l)
 		dir := r.scratch()
-		r.SSH(1, "for d in /tmp /var/tmp; do mount -t tmpfs -o noexec tmpfs $d; done; echo 'umask 0077' >/home/ops/.bashrc")
+		r.SSH(1, "for d in /tmp /var/tmp; do mount -t tmpfs -o noexec tmpfs $d; done; echo 'umask 0277' >/home/ops/.bashrc")
 		defer r.SSH(1, "umount -l /tmp /var/tmp; rm /home/ops/.bashrc")
 		op.Write("script.sh", "#!/bin/sh\numask\n")
 		op.KK(connectPlay(op, noFacts, `
 - copy: {content: text, dest: `+dir+`/file, mode: "0664"}
 - file: {path: `+dir+`/folder, state: directory, mode: "0775"}
 - {script: script.sh, register: ran}
-- assert: {that: "ran.stdout | trim == '0077'"}`)...)
+- assert: {that: "ran.stdout | trim == '0277'"}`)...)
 		require.Equal(t, "664\n775\n", r.SSH(1, "cd "+dir+"; stat -c %a file folder"))
 		r.requireNothingLeft()
 	})
@@ -122,7 +122,7 @@ chmod 755 /usr/local/bin/perlsh; echo 'printf noise; printf more >&2' | tee /hom
 		setPassword(password)
 		defer setPassword(lab.Password)
 		op.Write("hosts.ini", "n1 ansible_user=ops ansible_host="+l.Address(1))
-		op.Write("host_vars/n1.yml", fmt.Sprintf("ansible_password: !unsafe %q\nansible_become_password: '{{ ansible_password }}'\n", password))
+		op.Write("host_vars/n1.yml", fmt.Sprintf("ansible_password: %q\nansible_become_password: '{{ ansible_password }}'\n", password))
 		output := op.KK(connectPlay(op, noFacts, "\n- {command: id -un, register: me}\n- assert: {that: me.stdout == 'root'}", "-b", "-vvv")...)
 		require.NotContains(t, output+op.KK("logs")+op.KK("get", "pipelines", "-o", "yaml"), "xyzzy")
 		require.NoError(t, filepath.WalkDir(op.Home, func(path string, entry fs.DirEntry, err error) error {

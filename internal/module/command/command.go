@@ -64,7 +64,7 @@ func runCommand(ctx context.Context, t *module.Task, a *commandArgs) (module.Res
 	for i, arg := range argv {
 		words[i] = quote(arg)
 	}
-	result, err := a.run(ctx, t, value.Of(argv), strings.Join(words, " "))
+	result, err := a.run(ctx, t, value.Of(argv), "", strings.Join(words, " "))
 	if a.Executable != "" {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("command does not use executable %q; the shell module does", a.Executable))
 	}
@@ -80,7 +80,8 @@ func runShell(ctx context.Context, t *module.Task, a *shellArgs) (module.Result,
 	if err = cmp.Or(err, oneCommand(a.Cmd, a.Argv), remote.RefuseNUL(line, shell)); err != nil {
 		return module.Result{}, err
 	}
-	return a.run(ctx, t, shown, remote.Argv(shell, "-c", line))
+	before, word := passLine(t, shell, line)
+	return a.run(ctx, t, shown, before, remote.Argv(shell, "-c")+" "+word)
 }
 
 func chooseShell(t *module.Task, executable string) (string, error) {
@@ -94,12 +95,12 @@ func chooseShell(t *module.Task, executable string) (string, error) {
 }
 
 // run makes the one call. cmd is the command as `register` shows it, and words are its shell words.
-func (o *Options) run(ctx context.Context, t *module.Task, cmd value.Value, words string) (module.Result, error) {
+func (o *Options) run(ctx context.Context, t *module.Task, cmd value.Value, before, words string) (module.Result, error) {
 	if err := remote.RefuseNUL(o.Chdir, o.Creates, o.Removes); err != nil {
 		return module.Result{}, err
 	}
 	// The words are expanded first, while $PWD is still what the user's environment says.
-	call := host.Call{Script: stopFunction + "set -- " + words + "\n" + changeDirectory(o.Chdir) + guards(o.Creates, o.Removes, true)}
+	call := host.Call{Script: stopFunction + before + "set -- " + words + "\n" + changeDirectory(o.Chdir) + guards(o.Creates, o.Removes, true)}
 	switch {
 	case t.Check && o.Chdir+o.Creates+o.Removes == "":
 		return o.notRun(t, cmd, checkMode, ""), nil
@@ -192,12 +193,14 @@ func runRaw(ctx context.Context, t *module.Task, a *rawArgs) (module.Result, err
 	if err := remote.RefuseNUL(a.Cmd, a.Executable); err != nil {
 		return module.Result{}, err
 	}
-	script := "kk_shell=" + host.Quote(cmp.Or(a.Executable, "/bin/sh")) + "\n"
+	shell := cmp.Or(a.Executable, "/bin/sh")
+	script, word := passLine(t, shell, a.Cmd)
+	script += "kk_shell=" + host.Quote(shell) + "\n"
 	if a.Executable == "" && !t.Host.Local() {
 		// A user that is reached through become may have nologin for a shell.
-		script += `case ${SHELL-} in /*sh) kk_shell=$SHELL;; esac` + "\n"
+		script += `case ${SHELL-} in /*/` + strings.Join(bourneShells, "|/*/") + `) kk_shell=$SHELL;; esac` + "\n"
 	}
-	ran, err := t.Host.Watch(ctx, host.Call{Script: script + `exec "$kk_shell" -c ` + host.Quote(a.Cmd)})
+	ran, err := t.Host.Watch(ctx, host.Call{Script: script + `exec "$kk_shell" -c ` + word})
 	if err != nil {
 		return module.Result{}, err
 	}

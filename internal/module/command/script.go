@@ -38,11 +38,12 @@ func runScript(ctx context.Context, t *module.Task, a *scriptArgs) (module.Resul
 		call.Script, call.Repeatable = call.Script+"kk_stop "+checkMode, true
 	} else {
 		call.Input = content.Input("")
-		call.Script += changeDirectory(a.Chdir) + `kk_home=$kk_input.d; mkdir "$kk_home" || exit
+		before, word := passLine(t, "/bin/sh", interpreter+` "$0"`+arguments)
+		call.Script += before + changeDirectory(a.Chdir) + `kk_home=$kk_input.d; mkdir -m 700 "$kk_home" || exit
 trap 'rm -rf "$kk_home"' EXIT
 kk_script=$kk_home/` + host.Quote(filepath.Base(name)) + `
 mv "$kk_input" "$kk_script" && chmod 700 "$kk_script" || exit
-/bin/sh -c ` + host.Quote(interpreter+` "$0"`+arguments) + ` "$kk_script"`
+/bin/sh -c ` + word + ` "$kk_script"`
 	}
 	ran, err := t.Host.Watch(ctx, call)
 	if err != nil {

@@ -104,6 +104,8 @@ func TestNetwork(t *testing.T) {
 	expect(t, facts, "all_ipv4_addresses", "['10.0.0.5', '10.0.0.6', '10.8.0.2']", "interfaces", "['eth0', 'tun0', 'eth0_1']",
 		"eth0.ipv4.network", "10.0.0.0", "eth0_1.ipv4.address", "10.0.0.6", "tun0.ipv4.netmask", "255.255.255.255",
 		"default_ipv4.address", "10.0.0.6", "default_ipv4.gateway", "10.0.0.1", "default_ipv4.prefix", "24", "default_ipv4.mtu", "9000", "default_ipv6.prefix", "64")
+	expect(t, parsed(hostSaying("addresses", "", "/sys/class/net/host/mtu", "1", "/sys/class/net/ssh-user/mtu", "1"), parseNetwork),
+		"interfaces", "['host', 'ssh-user']", "host", "None", "ssh-user", "None")
 	expect(t, parsed(hostSaying("addresses", "", "route4", ""), parseNetwork), "default_ipv4", "{}", "all_ipv4_addresses", "[]")
 	expect(t, parsed(hostSaying("route4", "gateway: 10.0.0.1\ninterface: en0",
 		"ifconfig", "en0: flags=8863<UP> mtu 1500\n\tinet 10.0.0.9 netmask 0xfffffe00 broadcast 10.0.1.255"), parseNetwork),

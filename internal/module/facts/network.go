@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,13 +66,16 @@ func parseNetwork(a *answers, facts *value.Map) {
 	}
 	for name, described := range n.byName.All() {
 		// An interface called env or user_id must not stand in for that fact.
-		if !facts.Has(name) {
+		if !facts.Has(name) && !steersConnection.MatchString(value.String(name)) {
 			facts.Set(name, described)
 		}
 	}
 	facts.Update(value.NewMap("interfaces", n.byName.Names(), "all_ipv4_addresses", n.all4, "all_ipv6_addresses", n.all6,
 		"default_ipv4", n.defaultRoute(route4, "ipv4"), "default_ipv6", n.defaultRoute(strings.Fields(a.Get("route6")), "ipv6")))
 }
+
+// steersConnection matches the names that, as ansible_NAME, would let a host say how and where kk logs in.
+var steersConnection = regexp.MustCompile(`^(connection|host|port|user|password|timeout|managed|become|(become|ssh|sudo|shell|private)[-_].*)$`)
 
 var linkTypes = map[string]string{"1": "ether", "32": "infiniband", "512": "ppp", "772": "loopback", "65534": "tunnel"}
 
