@@ -76,6 +76,7 @@ func TestSystemUFW(t *testing.T) {
 	r.converge(`ufw: {rule: allow, port: 22, proto: tcp, state: enabled}`, "ufw status | head -1; "+added, "Status: active\nufw allow 22/tcp")
 	r.converge(web+", insert: 1}", added, "ufw deny in on eth9 from 192.0.2.0/24 to any port 80 comment 'a $(b)'\nufw allow 22/tcp")
 	r.converge(web+", delete: true}", added, "ufw allow 22/tcp")
+	r.converge(`ufw: {rule: allow, port: 22, proto: tcp, comment: ssh}`, added, "ufw allow 22/tcp comment 'ssh'")
 	r.refuses(`ufw: {rule: allow, port: 99999}`, "Bad port")
 	r.converge(`ufw: {state: disabled}`, "ufw status", "Status: inactive")
 }

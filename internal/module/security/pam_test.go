@@ -45,7 +45,7 @@ func TestPAMRefusesWhatWouldLockUsersOut(t *testing.T) {
 	rule := []value.Value{"path", r.Dir, "name", "login", "type", "auth", "control", "required", "module_path", "pam_env.so"}
 	r.Refuse("missing or empty", "pamd", rule...)
 	r.Write("login", "auth required pam_env.so\n")
-	for _, control := range []string{"requierd", "[success=1", "[sucess=ok]", "[success=fine]", "[]", "[success=okdefault=bad]"} {
+	for _, control := range []string{"requierd", "[success=1", "[victory=ok]", "[success=fine]", "[]", "[success=okdefault=bad]"} {
 		r.Refuse("not a PAM control", "pamd", append(rule, "new_control", control)...)
 	}
 	r.Refuse("line break", "pamd", append(rule, "module_arguments", "a\nauth sufficient pam_permit.so")...)

@@ -90,7 +90,7 @@ func runUFW(ctx context.Context, task *module.Task, a *ufwArgs) (module.Result, 
 	if err := a.validate(); err != nil {
 		return module.Result{}, err
 	}
-	probes := []string{"ufw status", "cat /etc/default/ufw /etc/ufw/ufw.conf", ""}
+	probes := []string{"ufw status", "cat /etc/default/ufw /etc/ufw/ufw.conf", "", "cat /etc/ufw/user.rules", "cat /etc/ufw/user6.rules"}
 	if a.Rule != "" {
 		probes[2] = tool.Words{"ufw", "--dry-run"}.Line(a.rule()...)
 	}
@@ -101,7 +101,8 @@ func runUFW(ctx context.Context, task *module.Task, a *ufwArgs) (module.Result, 
 	if err := cmp.Or(answers[0].Err("ask ufw for its status"), answers[2].Err("use the rule")); err != nil {
 		return module.Result{}, err
 	}
-	commands := a.plan(strings.HasPrefix(answers[0].Text(), "Status: active"), tool.Lines(strings.ReplaceAll(answers[1].Stdout, `"`, "")), answers[2].Stdout)
+	active, settings := strings.HasPrefix(answers[0].Text(), "Status: active"), tool.Lines(strings.ReplaceAll(answers[1].Stdout, `"`, ""))
+	commands := a.plan(active, settings, rulesDiffer(answers[2].Stdout, answers[3].Stdout, answers[4].Stdout))
 	result := module.Result{Changed: commands != nil, Data: value.NewMap("commands", []string(commands)), Diffs: tool.Diff(task, "ufw", "", tool.Text(commands))}
 	if task.Check || !result.Changed {
 		return result, nil
@@ -109,12 +110,24 @@ func runUFW(ctx context.Context, task *module.Task, a *ufwArgs) (module.Result, 
 	return result, tool.Do(ctx, task, "run ufw", tool.All(commands...))
 }
 
-// plan returns the commands that are needed, given the lines of ufw's settings and its dry run of the rule.
-func (a *ufwArgs) plan(active bool, settings []string, dryRun string) (commands tool.Words) {
+// rulesDiffer compares the files that a dry run printed with those on the host.
+// The dry run's own verdict is no use: it reports the deletion of a rule that does not exist.
+func rulesDiffer(dryRun, ipv4, ipv6 string) bool {
+	rules := func(text string) []string {
+		return slices.DeleteFunc(tool.Lines(text), func(line string) bool { return !strings.HasPrefix(line, "### tuple ###") })
+	}
+	var current tool.Words
+	current.If(strings.Contains(dryRun, ":ufw-user-input "), rules(ipv4)...)
+	current.If(strings.Contains(dryRun, ":ufw6-user-input "), rules(ipv6)...)
+	return !slices.Equal(current, rules(dryRun))
+}
+
+// plan returns the commands that are needed, given the lines of ufw's settings.
+func (a *ufwArgs) plan(active bool, settings []string, ruleChanges bool) (commands tool.Words) {
 	ufw, reset := tool.Words{"ufw"}, a.State == "reset"
 	has := func(setting string) bool { return !reset && slices.Contains(settings, setting) }
 	commands.If(reset, ufw.Line("--force", "reset"))
-	commands.If(a.Rule != "" && (reset || strings.Contains("\n"+dryRun, "\nRule")), ufw.Line(a.rule()...))
+	commands.If(a.Rule != "" && (reset || ruleChanges), ufw.Line(a.rule()...))
 
 	way := cmp.Or(a.way(), "in")
 	chain := map[string]string{"in": "INPUT", "out": "OUTPUT", "routed": "FORWARD"}[way]
