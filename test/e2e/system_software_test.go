@@ -94,3 +94,21 @@ func TestSystemPip(t *testing.T) {
 	r.refuses(`pip: {name: nothing, virtualenv: /opt/an env}`, "No matching distribution")
 	r.refuses(`pip: {name: "--target=/"}`, "taken for an option")
 }
+
+func TestSystemRPMKey(t *testing.T) {
+	r := newSystemRig(t)
+	r.carry("rpm")
+	const (
+		file = "/etc/apt/trusted.gpg.d/debian-archive-bullseye-stable.asc"
+		id   = "A428 5295 FC7B 1A81 6000  62A9 605C 66F0 0D6C 9793"
+		keys = `rpm -qa --qf '%{VERSION}'`
+	)
+	key := r.sh("cat "+file) + "\n"
+	url := r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, key) })
+	r.refuses(`rpm_key: {key: "`+url+`", fingerprint: "0D6C9793"}`, "which is not in")
+	r.refuses(`rpm_key: {key: "0D6C9793"}`, "must be the URL or path")
+	r.converge(`rpm_key: {key: "`+url+`", fingerprint: "`+id+`"}`, keys, "0d6c9793")
+	r.converge(`rpm_key: {key: "0x605C66F00D6C9793", state: absent}`, keys, "")
+	r.converge(`rpm_key: {key: `+file+`}`, keys, "0d6c9793")
+	r.refuses(`rpm_key: {key: /etc/passwd}`, "not an OpenPGP public key")
+}

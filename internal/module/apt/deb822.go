@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/openpgp"
 	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/module/web"
@@ -153,10 +154,10 @@ func runDeb822(ctx context.Context, task *module.Task, a *deb822Args) (module.Re
 		if err != nil {
 			return result, err
 		}
-		if _, err := parseKeys(key); err != nil {
+		if _, err := openpgp.Parse(key); err != nil {
 			return result, fmt.Errorf("signed_by: %w", err)
 		}
-		if a.SignedBy = keyringsFolder + name + ".gpg"; strings.Contains(key, armourStart) {
+		if a.SignedBy = keyringsFolder + name + ".gpg"; openpgp.Armoured(key) {
 			a.SignedBy = keyringsFolder + name + ".asc"
 		}
 		if err := write(a.SignedBy, key, "0644"); err != nil {

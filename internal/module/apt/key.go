@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/openpgp"
 	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/module/web"
@@ -42,7 +43,7 @@ const legacyKeyring = "/etc/apt/trusted.gpg"
 // keyring is a file of keys. err is set if it is in some other format.
 type keyring struct {
 	path string
-	keys []publicKey
+	keys []openpgp.Key
 	err  error
 }
 
@@ -58,7 +59,7 @@ done`)
 		ring := keyring{path: report.All("path")[i]}
 		var data []byte
 		data, err = base64.StdEncoding.DecodeString(report.All("data")[i])
-		ring.keys, ring.err = parseKeys(string(data))
+		ring.keys, ring.err = openpgp.Parse(string(data))
 		rings = append(rings, ring)
 	}
 	return rings, err
@@ -66,7 +67,7 @@ done`)
 
 func holds(rings []keyring, id string) bool {
 	return slices.ContainsFunc(rings, func(ring keyring) bool {
-		return slices.ContainsFunc(ring.keys, func(key publicKey) bool { return key.has(id) })
+		return slices.ContainsFunc(ring.keys, func(key openpgp.Key) bool { return key.Has(id) })
 	})
 }
 
@@ -88,7 +89,7 @@ func runKey(ctx context.Context, task *module.Task, a *keyArgs) (module.Result, 
 	if err != nil {
 		return module.Result{}, err
 	}
-	var keys []publicKey
+	var keys []openpgp.Key
 	if a.ID == "" || a.State == "present" && !holds(rings, a.ID) {
 		if keys, err = a.obtain(ctx, task); err != nil {
 			return module.Result{}, err
@@ -96,7 +97,7 @@ func runKey(ctx context.Context, task *module.Task, a *keyArgs) (module.Result, 
 	}
 	id := a.ID
 	if id == "" {
-		id = keys[0].fingerprints[0]
+		id = keys[0].Fingerprints[0]
 	}
 	long := id[max(len(id)-16, 0):]
 	result := module.Result{Data: value.NewMap("id", cmp.Or(a.ID, long), "key_id", cmp.Or(a.ID, long), "fp", long, "short_id", id[len(id)-8:])}
@@ -106,24 +107,24 @@ func runKey(ctx context.Context, task *module.Task, a *keyArgs) (module.Result, 
 		if ring := edited[i]; len(ring.keys) == 0 {
 			err = tool.Do(ctx, task, "remove "+ring.path, "rm -f "+remote.Path(ring.path))
 		} else {
-			err = tool.Write(ctx, task, ring.path, encodeKeys(ring.keys, ring.path))
+			err = tool.Write(ctx, task, ring.path, openpgp.Encode(ring.keys, ring.path))
 		}
 	}
 	return result, err
 }
 
 // edit returns the keyrings that have to change, as they should be.
-func (a *keyArgs) edit(rings []keyring, keys []publicKey, id string) (edited []keyring, err error) {
+func (a *keyArgs) edit(rings []keyring, keys []openpgp.Key, id string) (edited []keyring, err error) {
 	if a.State == "absent" {
 		for _, ring := range rings {
 			count := len(ring.keys)
-			if ring.keys = slices.DeleteFunc(ring.keys, func(key publicKey) bool { return key.has(id) }); len(ring.keys) < count {
+			if ring.keys = slices.DeleteFunc(ring.keys, func(key openpgp.Key) bool { return key.Has(id) }); len(ring.keys) < count {
 				edited = append(edited, ring)
 			}
 		}
 		return edited, nil
 	}
-	if keys = slices.DeleteFunc(keys, func(key publicKey) bool { return holds(rings, key.fingerprints[0]) && a.ID == "" }); len(keys) == 0 {
+	if keys = slices.DeleteFunc(keys, func(key openpgp.Key) bool { return holds(rings, key.Fingerprints[0]) && a.ID == "" }); len(keys) == 0 {
 		return nil, nil
 	}
 	target := keyring{path: cmp.Or(a.Keyring, legacyKeyring)}
@@ -134,12 +135,12 @@ func (a *keyArgs) edit(rings []keyring, keys []publicKey, id string) (edited []k
 		return nil, fmt.Errorf("cannot add to %s: %w", target.path, target.err)
 	}
 	// A newer copy of a key, with more subkeys, replaces the older.
-	target.keys = slices.DeleteFunc(target.keys, func(old publicKey) bool { return holds([]keyring{{keys: keys}}, old.fingerprints[0]) })
+	target.keys = slices.DeleteFunc(target.keys, func(old openpgp.Key) bool { return holds([]keyring{{keys: keys}}, old.Fingerprints[0]) })
 	target.keys = append(target.keys, keys...)
 	return []keyring{target}, nil
 }
 
-func (a *keyArgs) obtain(ctx context.Context, task *module.Task) (keys []publicKey, err error) {
+func (a *keyArgs) obtain(ctx context.Context, task *module.Task) (keys []openpgp.Key, err error) {
 	text := a.Data
 	switch {
 	case a.URL != "":
@@ -158,11 +159,11 @@ func (a *keyArgs) obtain(ctx context.Context, task *module.Task) (keys []publicK
 	if err != nil {
 		return nil, err
 	}
-	if keys, err = parseKeys(text); err != nil {
+	if keys, err = openpgp.Parse(text); err != nil {
 		return nil, fmt.Errorf("cannot use the key: %w", err)
 	}
-	found := keys[0].fingerprints[0]
-	if keys = slices.DeleteFunc(keys, func(key publicKey) bool { return !key.has(a.ID) }); len(keys) == 0 {
+	found := keys[0].Fingerprints[0]
+	if keys = slices.DeleteFunc(keys, func(key openpgp.Key) bool { return !key.Has(a.ID) }); len(keys) == 0 {
 		return nil, fmt.Errorf("the key is %s, not %s", found, a.ID)
 	}
 	return keys, nil

@@ -13,8 +13,8 @@ var elsewhere = strings.Fields(`
 	mount_facts mysql_db mysql_info mysql_query mysql_replication mysql_user nmcli npm open_iscsi openbsd_pkg
 	openssl_csr openssl_dhparam openssl_privatekey openssl_publickey opkg pacman parted patch pkg5 pkgin pkgng portage
 	portinstall postgresql_db postgresql_ext postgresql_privs postgresql_query postgresql_user rabbitmq_plugin
-	rabbitmq_user rabbitmq_vhost redhat_subscription rhsm_repository rpm_key seboolean sefcontext selinux
-	selinux_permissive seport set_stats snap subversion supervisorctl swupd synchronize sysvinit x509_certificate
+	rabbitmq_user rabbitmq_vhost redhat_subscription rhsm_repository seboolean sefcontext selinux
+	selinux_permissive seport snap subversion supervisorctl swupd synchronize sysvinit x509_certificate
 	xbps xml yarn zypper zypper_repository`)
 
 // Foreign reports whether a name that Find does not know is some real module's, rather than a slip.

@@ -15,7 +15,11 @@ import (
 
 // Modules returns this package's modules.
 func Modules() []*module.Module {
-	return []*module.Module{Module(), module.Define(repositorySpec, remote.KeepChanged(runRepository))}
+	return []*module.Module{
+		Module(),
+		module.Define(keySpec, remote.KeepChanged(runKey)),
+		module.Define(repositorySpec, remote.KeepChanged(runRepository)),
+	}
 }
 
 // Module returns the dnf module.

@@ -1,4 +1,6 @@
-package apt
+// Package openpgp reads just enough of the framing of RFC 9580 to tell public keys apart.
+// Checking signatures is the package managers' work.
+package openpgp
 
 import (
 	"crypto/sha1"
@@ -13,8 +15,6 @@ import (
 	"kk.dev/kk/internal/module/tool"
 )
 
-// Only the framing of RFC 9580 is read here, to tell keys apart. Checking signatures is apt's work.
-
 const (
 	armourStart = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 	armourEnd   = "-----END PGP PUBLIC KEY BLOCK-----"
@@ -24,22 +24,25 @@ const (
 
 var errNotKey = errors.New("it is not an OpenPGP public key")
 
-// publicKey is a primary key with everything that belongs to it.
-type publicKey struct {
+// Key is a primary key with everything that belongs to it.
+type Key struct {
 	packets []byte
-	// fingerprints has the primary key's first, then its subkeys'.
-	fingerprints []string
+	// Fingerprints has the primary key's first, then its subkeys'.
+	Fingerprints []string
 }
 
-// has takes a fingerprint, or its last 8 or 16 digits.
-func (k publicKey) has(id string) bool {
-	return slices.ContainsFunc(k.fingerprints, func(fingerprint string) bool { return strings.HasSuffix(fingerprint, id) })
+// Has takes a fingerprint, or its last 8 or 16 digits.
+func (k Key) Has(id string) bool {
+	return slices.ContainsFunc(k.Fingerprints, func(fingerprint string) bool { return strings.HasSuffix(fingerprint, id) })
 }
 
-// parseKeys reads one or more keys, binary or armoured.
-func parseKeys(text string) (keys []publicKey, err error) {
+// Armoured reports whether text holds keys in their ASCII form.
+func Armoured(text string) bool { return strings.Contains(text, armourStart) }
+
+// Parse reads one or more keys, binary or armoured.
+func Parse(text string) (keys []Key, err error) {
 	data := []byte(text)
-	if strings.Contains(text, armourStart) {
+	if Armoured(text) {
 		if data, err = dearmour(text); err != nil {
 			return nil, err
 		}
@@ -50,11 +53,11 @@ func parseKeys(text string) (keys []publicKey, err error) {
 			return nil, errNotKey
 		}
 		if tag == tagPublicKey {
-			keys = append(keys, publicKey{})
+			keys = append(keys, Key{})
 		}
 		key := &keys[len(keys)-1]
 		if tag == tagPublicKey || tag == tagSubkey {
-			key.fingerprints = append(key.fingerprints, fingerprint(body))
+			key.Fingerprints = append(key.Fingerprints, fingerprint(body))
 		}
 		key.packets, data = append(key.packets, data[:size]...), data[size:]
 	}
@@ -121,8 +124,8 @@ func dearmour(text string) (data []byte, err error) {
 	return data, nil
 }
 
-// encodeKeys returns a keyring, which apt wants armoured if its name ends in .asc.
-func encodeKeys(keys []publicKey, path string) string {
+// Encode returns a keyring, which apt wants armoured if its name ends in .asc.
+func Encode(keys []Key, path string) string {
 	var data []byte
 	for _, key := range keys {
 		data = append(data, key.packets...)
