@@ -26,7 +26,7 @@ var serviceSpec = module.Spec{
 }
 
 type serviceArgs struct {
-	Name      string `arg:"name" required:"true" doc:"The service."`
+	Name      string `arg:"name" doc:"The service; only a reload of systemd can do without."`
 	State     string `arg:"state" choices:"reloaded,restarted,started,stopped" doc:"restarted and reloaded always act, and start a service that is not running."`
 	Enabled   *bool  `arg:"enabled" doc:"Whether the service starts at boot."`
 	Sleep     int    `arg:"sleep" doc:"Seconds between the stop and the start of a restart."`
@@ -34,8 +34,13 @@ type serviceArgs struct {
 	Runlevel  string `arg:"runlevel" default:"default" doc:"OpenRC's runlevel."`
 	Arguments string `arg:"arguments,args" doc:"More words for the init script, separated by spaces."`
 	Use       string `arg:"use" default:"auto" choices:"auto,systemd,systemd_service,service,sysvinit,openrc" doc:"The init system."`
-	// Ansible hands unknown arguments on to its systemd module, and roles rely on that for this one.
-	Reload bool `arg:"daemon_reload,daemon-reload" doc:"Have systemd read its unit files again first."`
+	// Ansible hands unknown arguments on to its systemd module, and roles rely on that.
+	Reload  bool   `arg:"daemon_reload,daemon-reload" doc:"Have systemd read its unit files again first."`
+	Reexec  bool   `arg:"daemon_reexec,daemon-reexec" doc:"Have systemd execute itself again first."`
+	Masked  *bool  `arg:"masked" doc:"Under systemd, whether the unit is impossible to start."`
+	Force   bool   `arg:"force" doc:"Under systemd, overwrite symbolic links that are in the way."`
+	Scope   string `arg:"scope" choices:"system,user,global" default:"system" doc:"Under systemd, whose units are meant."`
+	NoBlock bool   `arg:"no_block" doc:"Under systemd, queue the job without waiting for it."`
 }
 
 const detectInit = `if [ -d /run/systemd/system ]; then echo systemd
@@ -43,10 +48,16 @@ elif command -v rc-service >/dev/null; then echo openrc
 else echo sysvinit; fi`
 
 func runService(ctx context.Context, task *module.Task, a *serviceArgs) (module.Result, error) {
-	if a.State == "" && a.Enabled == nil {
+	unitArgs := &systemdArgs{
+		Name: a.Name, State: a.State, Enabled: a.Enabled, Masked: a.Masked, Force: a.Force,
+		Reload: a.Reload, Reexec: a.Reexec, Scope: a.Scope, NoBlock: a.NoBlock,
+	}
+	switch reloads := a.Reload || a.Reexec; {
+	case a.Name == "" && reloads:
+		return runSystemd(ctx, task, unitArgs)
+	case a.State == "" && a.Enabled == nil && a.Masked == nil && !reloads:
 		return module.Result{}, errors.New(`service needs "state" or "enabled"`)
 	}
-	unitArgs := &systemdArgs{Name: a.Name, State: a.State, Enabled: a.Enabled, Scope: "system", Reload: a.Reload}
 	if err := errors.Join(tool.Operand("name", a.Name), tool.Word("runlevel", a.Runlevel), unitArgs.validate()); err != nil {
 		return module.Result{}, err
 	}
@@ -62,7 +73,7 @@ func runService(ctx context.Context, task *module.Task, a *serviceArgs) (module.
 	switch {
 	case !strings.HasPrefix(manager, "systemd"):
 		return convergeScript(ctx, task, a, manager == "openrc")
-	case a.Reload:
+	case a.Reload || a.Reexec:
 		result, err = runSystemd(ctx, task, unitArgs)
 	default:
 		result, err = convergeUnit(ctx, task, unitArgs, answers[0], answers[1])
@@ -75,7 +86,9 @@ func runService(ctx context.Context, task *module.Task, a *serviceArgs) (module.
 
 // convergeScript manages a service through its script in /etc/init.d.
 func convergeScript(ctx context.Context, task *module.Task, a *serviceArgs, openRC bool) (module.Result, error) {
-	err := errors.Join(tool.FileName("name", a.Name), tool.Refuse("the host's init is not systemd", map[string]bool{"daemon_reload": a.Reload}))
+	err := errors.Join(tool.FileName("name", a.Name), tool.Refuse("the host's init is not systemd", map[string]bool{
+		"daemon_reload": a.Reload, "daemon_reexec": a.Reexec, "masked": a.Masked != nil, "force": a.Force, "scope": a.Scope != "system", "no_block": a.NoBlock,
+	}))
 	if err != nil {
 		return module.Result{}, err
 	}
