@@ -16,9 +16,10 @@ func Modules() []*module.Module {
 		module.Define(module.Spec{
 			Name: "setup", Aliases: []string{"gather_facts"}, Check: true,
 			Summary: "Gather facts about the host, in one call.",
-			Notes: "The subsets in min are apparmor, cmdline, date_time, distribution, dns, env, fips, local, lsb, pkg_mgr, platform, selinux, " +
+			Notes: "The subsets in min are apparmor, cmdline, date_time, distribution, dns, env, fips, local, lsb, pkg_mgr, platform, python, selinux, " +
 				"service_mgr, ssh_pub_keys and user; all adds chroot, hardware, loadavg, network, systemd and virtual. " +
-				"There are no facts about Python, capabilities, LVM, iSCSI, NVMe, Fibre Channel, network cards' features, facter or ohai. " +
+				"The facts about Python describe the python3 on the PATH, and are undefined on a host without one. " +
+				"There are no facts about capabilities, LVM, iSCSI, NVMe, Fibre Channel, network cards' features, facter or ohai. " +
 				"Addresses need the ip program or BusyBox. macOS gives the distribution, platform, user, processor, memory and default IPv4 facts.",
 			Example: "- setup:\n    gather_subset: [\"!all\", network]\n- debug:\n    msg: \"{{ ansible_facts.default_ipv4.address }}\"\n",
 		}, runSetup),

@@ -37,11 +37,11 @@ type collector struct {
 
 // absent lists Ansible's subsets of which kk gathers nothing. Leaving one out is no mistake.
 var absent = []string{
-	"caps", "facter", "fibre_channel_wwn", "iscsi", "nvme", "ohai", "python", "python_version", "system_capabilities", "system_capabilities_enforced",
+	"caps", "facter", "fibre_channel_wwn", "iscsi", "nvme", "ohai", "system_capabilities", "system_capabilities_enforced",
 }
 
 func collectors() []collector {
-	return slices.Concat(systemCollectors(), identityCollectors(), distributionCollectors(), []collector{hardware(), network(), virtual(), local()})
+	return slices.Concat(systemCollectors(), identityCollectors(), distributionCollectors(), []collector{hardware(), network(), virtual(), local(), python()})
 }
 
 // selectCollectors follows Ansible: min is implied, and a name outranks any exclusion that covers it.
