@@ -64,20 +64,22 @@ var pure = map[string]runFunc{
 }
 
 var impure = map[string]runFunc{
-	"config":              config,
-	"csvfile":             csvFile,
-	"env":                 env,
-	"file":                file,
-	"fileglob":            fileGlob,
-	"first_found":         firstFound,
-	"ini":                 ini,
-	"inventory_hostnames": inventoryHostnames,
-	"lines":               lines,
-	"password":            password,
-	"pipe":                pipe,
-	"random_choice":       optionless(randomChoice),
-	"unvault":             unvault,
-	"url":                 fetchURL,
+	"community.general.filetree": fileTree,
+	"config":                     config,
+	"csvfile":                    csvFile,
+	"env":                        env,
+	"file":                       file,
+	"fileglob":                   fileGlob,
+	"filetree":                   fileTree,
+	"first_found":                firstFound,
+	"ini":                        ini,
+	"inventory_hostnames":        inventoryHostnames,
+	"lines":                      lines,
+	"password":                   password,
+	"pipe":                       pipe,
+	"random_choice":              optionless(randomChoice),
+	"unvault":                    unvault,
+	"url":                        fetchURL,
 }
 
 // Names returns the name of every lookup, in order.

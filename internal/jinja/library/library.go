@@ -26,7 +26,7 @@ func buildTables() {
 	filters = merge(scalarFilters(), numberFilters(), textFilters(), htmlFilters(), regexFilters(), listFilters(), selectFilters(),
 		setFilters(), dictFilters(), serialFilters(), hashFilters(), vaultFilters(), pathFilters(), urlFilters(), randomFilters(), timeFilters(),
 		from("community.general", generalFilters()), from("ansible.utils ansible.netcommon", addressFilters()))
-	tests = merge(valueTests(), resultTests(), regexTests(), setTests(), pathTests(), urlTests(), versionTests())
+	tests = merge(valueTests(), resultTests(), regexTests(), setTests(), pathTests(), urlTests(), versionTests(), addressTests())
 }
 
 func merge(tables ...table) table {
