@@ -248,6 +248,11 @@ spec:
                         description: Digest is the archive's SHA-256, in hexadecimal.
                         maxLength: 64
                         type: string
+                      name:
+                        description: Name, with a dash and a number from 0, names
+                          each Secret.
+                        maxLength: 240
+                        type: string
                       pieces:
                         description: Pieces is the number of Secrets.
                         format: int32
@@ -255,6 +260,7 @@ spec:
                         type: integer
                     required:
                     - digest
+                    - name
                     - pieces
                     type: object
                 type: object

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/types"
 
 	"kk.dev/kk/internal/kube"
@@ -42,6 +43,17 @@ func stateHome() (string, error) {
 	return filepath.Join(home, ".local", "state", "kk"), nil
 }
 
+// localReceipts returns the folder in which a run makes a private one for its local commands.
+func localReceipts(home string) string {
+	if dir := os.Getenv(consts.ReceiptsEnv); filepath.IsAbs(dir) {
+		return dir
+	}
+	if unix.Access(consts.DefaultReceipts, unix.W_OK) == nil {
+		return consts.DefaultReceipts
+	}
+	return filepath.Join(home, "receipts")
+}
+
 // proxyOptions returns the API that the global flags choose.
 func (a *app) proxyOptions() (proxy.Options, error) {
 	home, err := stateHome()
@@ -66,7 +78,7 @@ func (a *app) connect(ctx context.Context) (*runs.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.client = &runs.Client{Config: a.connection.Config, API: api, Ask: ui.Ask, Warn: warn, LocalState: filepath.Join(options.Home, "receipts")}
+	a.client = &runs.Client{Config: a.connection.Config, API: api, Ask: ui.Ask, Warn: warn, LocalState: localReceipts(options.Home)}
 	return a.client, nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"kk.dev/kk/internal/event"
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/runs"
-	"kk.dev/kk/internal/runstore"
 	"kk.dev/kk/internal/ui"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -37,8 +36,6 @@ func (a *app) attend(ctx context.Context, p *v1alpha1.Pipeline, display ui.Optio
 	switch {
 	case err == nil:
 		return a.conclude(last)
-	case errors.Is(err, runstore.ErrIncomplete) && p.Status.Epoch == 0:
-		return fmt.Errorf("run %s: %w, and no host was touched; start it again with `kk run`", p.Name, err)
 	case runs.Resumable(err):
 		return fmt.Errorf("run %s: %w\n  Once that is put right, go on with: %s", p.Name, err, a.commandFor("resume", p))
 	}

@@ -19,7 +19,8 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kk": main}) 
 // environment is that of an operator with a home of their own.
 func environment(home string) []string {
 	return []string{
-		"HOME=" + home, "KK_HOME=" + filepath.Join(home, "kk"), "PATH=" + os.Getenv("PATH"),
+		"HOME=" + home, "KK_HOME=" + filepath.Join(home, "kk"), "KK_RECEIPTS=" + filepath.Join(home, "receipts"),
+		"PATH=" + os.Getenv("PATH"),
 		// The race detector otherwise sleeps a second at each exit.
 		"GORACE=atexit_sleep_ms=0",
 	}

@@ -113,7 +113,10 @@ func Load(ctx context.Context, request Request) (*Project, error) {
 	if found {
 		// The engine reads the playbooks again, and it is the one to warn of what is in them.
 		files := vault.Files(p.input.Inline.Over(p.recorder, spec.Inline), keys)
-		p.loader = &playbook.Loader{Reader: yamlfile.Reader{Files: files, Keys: keys}, RolesPath: p.input.RolesPath, ExtraVars: extraVars}
+		p.loader = &playbook.Loader{
+			Reader: yamlfile.Reader{Files: files, Keys: keys}, ExtraVars: extraVars,
+			RolesPath: p.input.RolesPath, CollectionsPath: p.input.CollectionsPath,
+		}
 		p.book, err = p.loader.Load(ctx, p.input.Playbooks)
 		mistakes.add(exitCodeOf(err), err)
 	}

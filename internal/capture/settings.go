@@ -53,6 +53,7 @@ func (p *Project) settle() error {
 	p.Pipeline.Spec.Options = options
 
 	p.input.Dir, p.input.RolesPath, p.input.Gathering, p.input.Port = p.Dir, cfg.RolesPath, cfg.Gathering, cfg.RemotePort
+	p.input.CollectionsPath = cfg.CollectionsPath
 	p.input.BecomeFlags, p.input.BecomeExe = cfg.BecomeFlags, cfg.BecomeExe
 	// ssh keeps the first value that it is given for an option.
 	p.input.SSHArgs = strings.TrimSpace(p.SSHArgs + " " + cfg.SSHArgs)

@@ -13,11 +13,12 @@ import (
 
 // Input holds secrets.
 type Input struct {
-	// Dir is the folder that the run was started in. Playbooks and RolesPath are absolute.
-	Dir       string   `json:"dir"`
-	Playbooks []string `json:"playbooks"`
-	RolesPath []string `json:"rolesPath,omitempty"`
-	Inline    *Inline  `json:"inline,omitempty"`
+	// Dir is the folder that the run was started in. The lists of paths are absolute.
+	Dir             string   `json:"dir"`
+	Playbooks       []string `json:"playbooks"`
+	RolesPath       []string `json:"rolesPath,omitempty"`
+	CollectionsPath []string `json:"collectionsPath,omitempty"`
+	Inline          *Inline  `json:"inline,omitempty"`
 	// Limit is the spec's, with its files read.
 	Limit string `json:"limit,omitempty"`
 	// Gathering and the rest come from ansible.cfg, or may hold a password.

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/manifest"
-	"kk.dev/kk/internal/runstore"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -38,10 +37,6 @@ func (c *Client) Apply(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, text)
 		}
 	})
-	if upload := stored.Spec.Source.Upload; err == nil && stored.Status.Epoch == 0 && upload != nil && *upload == *runstore.Describe(input) {
-		// The command that created it may have been killed before this.
-		err = c.storeParts(ctx, p, hosts, input)
-	}
 	if p.ResourceVersion == stored.ResourceVersion {
 		return manifest.Unchanged, err
 	}

@@ -45,7 +45,15 @@ func (c *Client) Execute(ctx context.Context, p *v1alpha1.Pipeline, audience Aud
 			stopManaging()
 		}
 	})
-	last, err := c.manage(managing, p,
+	attended := *c
+	if c.Ask != nil {
+		attended.Ask = func(ctx context.Context, prompt string, echo bool) (string, bool, error) {
+			// A question comes after the output that led to it. If that cannot be read, it is asked all the same.
+			_ = log.Drain(ctx, audience.Show)
+			return c.Ask(ctx, prompt, echo)
+		}
+	}
+	last, err := attended.manage(managing, p,
 		func(now *v1alpha1.Pipeline) bool {
 			return atRest(now) && now.Generation >= p.Generation && (now.Status.Epoch > p.Status.Epoch || now.Status.Phase == v1alpha1.PhaseSucceeded)
 		},

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/internal/runstore"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 	consts "kk.dev/kk/pkg/const"
 )
@@ -52,7 +53,7 @@ func (c *Client) prune(ctx context.Context, namespace string) error {
 			return err
 		}
 	}
-	return nil
+	return runstore.DropStrayInputs(ctx, c.API, namespace, all, time.Now().Add(-time.Hour))
 }
 
 func expired(p *v1alpha1.Pipeline, newer int, now time.Time) bool {

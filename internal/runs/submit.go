@@ -22,7 +22,7 @@ import (
 // Submit stores a run. A Pipeline with no name gets one from its generateName or its first playbook,
 // and will be pruned. If hosts is set, it is stored as an Inventory that the Pipeline owns.
 //
-// The Pipeline comes first, so that it owns whatever a crash leaves. The input comes last: with it the run can be resumed.
+// The input comes first, so that a crash leaves either no Pipeline or one that can be resumed.
 func (c *Client) Submit(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha1.InventorySpec, input []byte) error {
 	inventoryName := withSuffix(p.Name)
 	if p.Name == "" {
@@ -37,36 +37,43 @@ func (c *Client) Submit(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alph
 	if hosts != nil {
 		p.Spec.InventoryRef = &v1alpha1.Reference{Name: inventoryName}
 	}
-	p.Spec.Source.Upload = runstore.Describe(input)
-	if err := c.create(ctx, p); err != nil {
+	if err := c.reach(ctx, p); err != nil {
 		return err
 	}
-	return c.storeParts(ctx, p, hosts, input)
+	upload := runstore.Describe(p.Name, input)
+	p.Spec.Source.Upload = upload
+	err := kube.Explain(runstore.PutInput(ctx, c.API, p.Namespace, upload, input))
+	if err == nil {
+		err = c.create(ctx, p)
+	}
+	if err != nil && !kube.Transient(err) {
+		// Pruning gets what this cannot.
+		_ = runstore.DropInput(ctx, c.API, p.Namespace, upload)
+	}
+	if err != nil || hosts == nil {
+		return err
+	}
+	err = kube.Retry(ctx, func() error {
+		return c.API.Create(ctx, &v1alpha1.Inventory{ObjectMeta: runstore.Of(c.API, p).Owned(inventoryName), Spec: *hosts})
+	})
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("storing the run's inventory: %w", err)
+	}
+	return nil
 }
 
-func (c *Client) storeParts(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha1.InventorySpec, input []byte) error {
-	store := runstore.Of(c.API, p)
-	if hosts != nil {
-		err := kube.Retry(ctx, func() error {
-			return c.API.Create(ctx, &v1alpha1.Inventory{ObjectMeta: store.Owned(p.Spec.InventoryRef.Name), Spec: *hosts})
-		})
-		if client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("storing the run's inventory: %w", err)
-		}
-	}
-	return store.PutInput(ctx, input)
+// reach gives the store time to change hands, but a cluster that was never there is not worth a long wait.
+func (c *Client) reach(ctx context.Context, p *v1alpha1.Pipeline) error {
+	brief, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	err := kube.Retry(brief, func() error { return c.API.Get(ctx, client.ObjectKeyFromObject(p), &v1alpha1.Pipeline{}) })
+	return kube.Explain(client.IgnoreNotFound(err))
 }
 
 func (c *Client) create(ctx context.Context, p *v1alpha1.Pipeline) error {
 	created := time.Now().UTC().Format(time.RFC3339Nano)
 	metav1.SetMetaDataAnnotation(&p.ObjectMeta, consts.CreatedAnnotation, created)
-	err := c.API.Create(ctx, p)
-	if kube.Transient(err) {
-		// The store may have changed hands, but a cluster that was never there is not worth a long wait.
-		brief, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		err = kube.Retry(brief, func() error { return c.API.Create(ctx, p) })
-	}
+	err := kube.Retry(ctx, func() error { return c.API.Create(ctx, p) })
 	if !apierrors.IsAlreadyExists(err) {
 		return kube.Explain(err)
 	}

@@ -1,95 +1,127 @@
 package runstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
+	consts "kk.dev/kk/pkg/const"
 )
 
 const inputPiece = 512 << 10
 
 // ErrIncomplete means that the run's input is not stored, or not yet.
-var ErrIncomplete = errors.New("its sources were never stored in full")
+var ErrIncomplete = errors.New("its sources are not stored")
 
-// Describe returns what a Pipeline's spec says of this input.
-func Describe(input []byte) *v1alpha1.Upload {
+func digestOf(input []byte) string {
 	digest := sha256.Sum256(input)
-	return &v1alpha1.Upload{Pieces: int32((len(input) + inputPiece - 1) / inputPiece), Digest: hex.EncodeToString(digest[:])}
+	return hex.EncodeToString(digest[:])
 }
 
-// PutInput stores the run's input. The last piece is written last, so it vouches for the rest.
-func (r Run) PutInput(ctx context.Context, input []byte) error {
+// Describe returns what the spec of the Pipeline with this name is to say of its input.
+func Describe(name string, input []byte) *v1alpha1.Upload {
+	return &v1alpha1.Upload{
+		Name:   stemOf(name) + "-" + rand.String(8) + "-" + partInput,
+		Pieces: int32((len(input) + inputPiece - 1) / inputPiece), Digest: digestOf(input),
+	}
+}
+
+func inputMeta(namespace string, upload *v1alpha1.Upload, index int) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: namespace, Name: upload.Name + "-" + strconv.Itoa(index), Labels: map[string]string{consts.PartLabel: partInput},
+	}
+}
+
+// PutInput stores a run's input before its Pipeline is created, so that every Pipeline can be
+// resumed. The pieces have no owner until Input first reads them.
+func PutInput(ctx context.Context, c client.Client, namespace string, upload *v1alpha1.Upload, input []byte) error {
 	for index, piece := range slices.Collect(slices.Chunk(input, inputPiece)) {
-		if err := r.putSecret(ctx, partInput, index, piece); err != nil {
+		if err := putSecret(ctx, c, inputMeta(namespace, upload, index), piece); err != nil {
 			return fmt.Errorf("storing the run's sources: %w", err)
 		}
 	}
 	return nil
 }
 
-// Input returns what PutInput stored.
+// DropInput undoes PutInput, for a Pipeline that could not be created.
+func DropInput(ctx context.Context, c client.Client, namespace string, upload *v1alpha1.Upload) error {
+	var errs []error
+	for index := range int(upload.Pieces) {
+		errs = append(errs, client.IgnoreNotFound(c.Delete(ctx, &corev1.Secret{ObjectMeta: inputMeta(namespace, upload, index)})))
+	}
+	return errors.Join(errs...)
+}
+
+// DropStrayInputs deletes the pieces from before a time that belong to none of these Pipelines, which must be all that the namespace has.
+func DropStrayInputs(ctx context.Context, c client.Client, namespace string, pipelines []v1alpha1.Pipeline, before time.Time) error {
+	unowned, err := labels.Parse(consts.PartLabel + "=" + partInput + ",!" + consts.PipelineLabel)
+	if err != nil {
+		return err
+	}
+	var pieces corev1.SecretList
+	if err := c.List(ctx, &pieces, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: unowned}); err != nil {
+		return err
+	}
+	for _, piece := range pieces.Items {
+		wanted := slices.ContainsFunc(pipelines, func(p v1alpha1.Pipeline) bool {
+			return p.Spec.Source.Upload != nil && strings.HasPrefix(piece.Name, p.Spec.Source.Upload.Name+"-")
+		})
+		if !wanted && piece.CreationTimestamp.Time.Before(before) {
+			err = cmp.Or(err, client.IgnoreNotFound(c.Delete(ctx, &piece)))
+		}
+	}
+	return err
+}
+
+// Input returns what PutInput stored, and makes the Pipeline its owner.
 func (r Run) Input(ctx context.Context, upload *v1alpha1.Upload) ([]byte, error) {
 	if upload == nil {
 		return nil, ErrIncomplete
 	}
 	var input []byte
-	for index := range int(upload.Pieces) {
-		piece, err := r.getSecret(ctx, partInput, index)
+	pieces := make([]corev1.Secret, upload.Pieces)
+	for i := range pieces {
+		err := kube.Get(ctx, r.client, client.ObjectKey{Namespace: r.namespace, Name: inputMeta(r.namespace, upload, i).Name}, &pieces[i])
 		if apierrors.IsNotFound(err) {
 			return nil, ErrIncomplete
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the run's sources: %w", err)
 		}
-		input = append(input, piece...)
+		input = append(input, pieces[i].Data[pieceKey]...)
 	}
-	if Describe(input).Digest != upload.Digest {
+	if digestOf(input) != upload.Digest {
 		return nil, errors.New("the run's stored sources do not match spec.source.upload.digest")
+	}
+	for i := range pieces {
+		if err := r.adopt(ctx, &pieces[i]); err != nil {
+			return nil, fmt.Errorf("taking over the run's sources: %w", err)
+		}
 	}
 	return input, nil
 }
 
-// Passwords replace those that a run began with. An empty one replaces nothing.
-type Passwords struct{ Login, Become string }
-
-const (
-	loginKey  = "password"
-	becomeKey = "becomePassword"
-)
-
-// PutPasswords stores a Secret for spec.retry.passwordsRef.
-func (r Run) PutPasswords(ctx context.Context, passwords Passwords) (*v1alpha1.Reference, error) {
-	meta := r.meta(partPasswords, "-"+rand.String(5))
-	err := kube.Retry(ctx, func() error {
-		return r.client.Create(ctx, &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{
-			loginKey: []byte(passwords.Login), becomeKey: []byte(passwords.Become),
-		}})
-	})
-	if client.IgnoreAlreadyExists(err) != nil {
-		return nil, fmt.Errorf("storing the passwords: %w", err)
+func (r Run) adopt(ctx context.Context, piece *corev1.Secret) error {
+	if len(piece.OwnerReferences) > 0 {
+		return nil
 	}
-	return &v1alpha1.Reference{Name: meta.Name}, nil
-}
-
-// Passwords reads the Secret that retry names, if it names one.
-func (r Run) Passwords(ctx context.Context, retry *v1alpha1.Retry) (Passwords, error) {
-	if retry == nil || retry.PasswordsRef == nil {
-		return Passwords{}, nil
-	}
-	var secret corev1.Secret
-	if err := kube.Get(ctx, r.client, client.ObjectKey{Namespace: r.namespace, Name: retry.PasswordsRef.Name}, &secret); err != nil {
-		return Passwords{}, fmt.Errorf("spec.retry.passwordsRef: %w", err)
-	}
-	return Passwords{Login: string(secret.Data[loginKey]), Become: string(secret.Data[becomeKey])}, nil
+	meta := r.meta(partInput, "")
+	piece.Labels, piece.OwnerReferences, piece.ResourceVersion = meta.Labels, meta.OwnerReferences, ""
+	return kube.Retry(ctx, func() error { return r.client.Update(ctx, piece) })
 }

@@ -30,7 +30,7 @@ func (s journalStore) Load(ctx context.Context) ([][]byte, error) {
 }
 
 func (s journalStore) Append(ctx context.Context, index int, piece []byte) error {
-	err := s.putSecret(ctx, partJournal, index, piece)
+	err := putSecret(ctx, s.client, s.pieceMeta(partJournal, index), piece)
 	if errors.Is(err, errTaken) {
 		return host.ErrSuperseded
 	}

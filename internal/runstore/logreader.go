@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,9 +14,11 @@ import (
 	"kk.dev/kk/internal/kube"
 )
 
-// LogReader gives each event of a run's log once, in order. It is not safe for concurrent use.
+// LogReader gives each event of a run's log once, in order. Drain may be called during Follow.
 type LogReader struct {
-	run        Run
+	run Run
+
+	mu         sync.Mutex
 	index, seq int
 	partial    []byte
 }
@@ -27,7 +30,7 @@ func (r Run) ReadLog() *LogReader { return &LogReader{run: r} }
 func (l *LogReader) Drain(ctx context.Context, show func(event.Event)) error {
 	for {
 		var piece corev1.ConfigMap
-		if err := kube.Get(ctx, l.run.client, l.run.pieceKey(partLog, l.index), &piece); err != nil {
+		if err := kube.Get(ctx, l.run.client, l.current(), &piece); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		if next, err := l.read(&piece, show); !next || err != nil {
@@ -39,7 +42,7 @@ func (l *LogReader) Drain(ctx context.Context, show func(event.Event)) error {
 // Follow shows events as they are stored, until ctx ends.
 func (l *LogReader) Follow(ctx context.Context, show func(event.Event)) error {
 	for {
-		err := kube.Await(ctx, l.run.client, &corev1.ConfigMapList{}, l.run.pieceKey(partLog, l.index),
+		err := kube.Await(ctx, l.run.client, &corev1.ConfigMapList{}, l.current(),
 			func(piece *corev1.ConfigMap) (bool, error) {
 				if piece == nil {
 					return false, nil
@@ -55,8 +58,19 @@ func (l *LogReader) Follow(ctx context.Context, show func(event.Event)) error {
 	}
 }
 
+func (l *LogReader) current() client.ObjectKey {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.run.pieceKey(partLog, l.index)
+}
+
 // read shows the lines that are new, and moves to the next piece if this one is complete.
 func (l *LogReader) read(piece *corev1.ConfigMap, show func(event.Event)) (next bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if piece.Name != l.run.pieceKey(partLog, l.index).Name {
+		return true, nil
+	}
 	for text := range strings.Lines(piece.Data[logKey]) {
 		seq, err := seqOf(text)
 		if err == nil && seq > l.seq {

@@ -29,6 +29,8 @@ type LogWriter struct {
 	run    Run
 	failed func(error)
 	wake   chan struct{}
+	// flush carries a channel that is closed once the pending events are stored.
+	flush  chan chan struct{}
 	closed chan struct{}
 	done   chan struct{}
 
@@ -47,7 +49,7 @@ type LogWriter struct {
 // AppendLog starts a piece after those of earlier executors, if there may be any, who can then
 // write no more. failed is called if a batch cannot be written; later events are dropped.
 func (r Run) AppendLog(ctx context.Context, resumed bool, failed func(error)) (*LogWriter, error) {
-	w := &LogWriter{run: r, failed: failed, wake: make(chan struct{}, 1), closed: make(chan struct{}), done: make(chan struct{})}
+	w := &LogWriter{run: r, failed: failed, wake: make(chan struct{}, 1), flush: make(chan chan struct{}), closed: make(chan struct{}), done: make(chan struct{})}
 	w.room.L = &w.mu
 	for resumed {
 		var piece corev1.ConfigMap
@@ -96,6 +98,16 @@ func (w *LogWriter) Emit(e event.Event) {
 	}
 }
 
+// Flush returns once the events so far are stored, or lost.
+func (w *LogWriter) Flush() {
+	stored := make(chan struct{})
+	select {
+	case w.flush <- stored:
+		<-stored
+	case <-w.done:
+	}
+}
+
 // Close writes the last batch, and returns the error that lost events, if one did.
 func (w *LogWriter) Close() error {
 	close(w.closed)
@@ -117,21 +129,29 @@ func (w *LogWriter) fail(err error) {
 func (w *LogWriter) keep(ctx context.Context) {
 	defer close(w.done)
 	for last := false; !last; {
-		select {
-		case <-w.wake:
-		case <-w.closed:
-		}
-		select {
-		case <-time.After(logPause):
-		case <-w.closed:
-			last = true
+		stored := make(chan struct{})
+		var due <-chan time.Time
+		for waiting := true; waiting; {
+			select {
+			case <-w.wake:
+				if due == nil {
+					due = time.After(logPause)
+				}
+				continue
+			case <-due:
+			case stored = <-w.flush:
+			case <-w.closed:
+				last = true
+			}
+			waiting = false
 		}
 		w.mu.Lock()
 		batch := w.pending
 		w.pending, w.pendingSize = nil, 0
 		w.room.Broadcast()
 		w.mu.Unlock()
-		if err := w.write(ctx, thin(batch)); err != nil {
+		err := w.write(ctx, thin(batch))
+		if close(stored); err != nil {
 			w.fail(err)
 			return
 		}

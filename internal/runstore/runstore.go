@@ -66,11 +66,12 @@ func (r Run) Lease() metav1.ObjectMeta { return r.meta(partLease, "") }
 
 // meta puts part of the UID in names, as the objects of a deleted Pipeline of the same name may linger.
 func (r Run) meta(part, suffix string) metav1.ObjectMeta {
-	stem := strings.TrimRight(r.owner.Name[:min(len(r.owner.Name), 200)], ".-")
-	meta := r.Owned(fmt.Sprintf("%s-%.8s-%s%s", stem, r.owner.UID, part, suffix))
+	meta := r.Owned(fmt.Sprintf("%s-%.8s-%s%s", stemOf(r.owner.Name), r.owner.UID, part, suffix))
 	meta.Labels[consts.PartLabel] = part
 	return meta
 }
+
+func stemOf(name string) string { return strings.TrimRight(name[:min(len(name), 200)], ".-") }
 
 func (r Run) pieceMeta(part string, index int) metav1.ObjectMeta {
 	return r.meta(part, "-"+strconv.Itoa(index))
@@ -87,18 +88,19 @@ func (r Run) getSecret(ctx context.Context, part string, index int) ([]byte, err
 }
 
 // putSecret takes the same content under the same name for an earlier attempt whose answer was lost.
-func (r Run) putSecret(ctx context.Context, part string, index int, data []byte) error {
+func putSecret(ctx context.Context, c client.Client, meta metav1.ObjectMeta, data []byte) error {
 	err := kube.Retry(ctx, func() error {
-		return r.client.Create(ctx, &corev1.Secret{
-			ObjectMeta: r.pieceMeta(part, index), Type: pieceType, Immutable: new(true),
+		return c.Create(ctx, &corev1.Secret{
+			ObjectMeta: *meta.DeepCopy(), Type: pieceType, Immutable: new(true),
 			Data: map[string][]byte{pieceKey: data},
 		})
 	})
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	stored, err := r.getSecret(ctx, part, index)
-	if err == nil && !bytes.Equal(stored, data) {
+	var stored corev1.Secret
+	err = kube.Get(ctx, c, client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, &stored)
+	if err == nil && !bytes.Equal(stored.Data[pieceKey], data) {
 		return errTaken
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -56,17 +57,39 @@ func TestTheJournalTellsALostAnswerFromAnotherExecutor(t *testing.T) {
 func TestInputIsWholeOrRefused(t *testing.T) {
 	run, input := newRun(t), make([]byte, 2*inputPiece+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
-	upload := Describe(input)
-	require.NoError(t, run.PutInput(t.Context(), input))
+	upload := Describe("run", input)
+	require.NoError(t, PutInput(t.Context(), run.client, run.namespace, upload, input))
 	stored, err := run.Input(t.Context(), upload)
 	require.NoError(t, err)
 	require.Equal(t, input, stored)
 
-	require.NoError(t, run.client.Delete(t.Context(), &corev1.Secret{ObjectMeta: run.pieceMeta(partInput, 2)}))
+	require.NoError(t, run.client.Delete(t.Context(), &corev1.Secret{ObjectMeta: inputMeta(run.namespace, upload, 2)}))
 	_, err = run.Input(t.Context(), upload)
 	require.ErrorIs(t, err, ErrIncomplete)
 
-	require.NoError(t, run.putSecret(t.Context(), partInput, 2, []byte("other")))
+	require.NoError(t, putSecret(t.Context(), run.client, inputMeta(run.namespace, upload, 2), []byte("other")))
 	_, err = run.Input(t.Context(), upload)
 	require.ErrorContains(t, err, "do not match")
+}
+
+func TestOnlyOldInputThatNoPipelineWantsIsDropped(t *testing.T) {
+	run, uploads := newRun(t), map[string]*v1alpha1.Upload{}
+	for _, name := range []string{"owned", "pending", "stray"} {
+		uploads[name] = Describe(name, []byte(name))
+		require.NoError(t, PutInput(t.Context(), run.client, run.namespace, uploads[name], []byte(name)))
+	}
+	_, err := run.Input(t.Context(), uploads["owned"])
+	require.NoError(t, err)
+	pending := []v1alpha1.Pipeline{{Spec: v1alpha1.PipelineSpec{Source: v1alpha1.Source{Upload: uploads["pending"]}}}}
+	left := func(before time.Time) (names []string) {
+		require.NoError(t, DropStrayInputs(t.Context(), run.client, run.namespace, pending, before))
+		var secrets corev1.SecretList
+		require.NoError(t, run.client.List(t.Context(), &secrets))
+		for _, secret := range secrets.Items {
+			names = append(names, string(secret.Data[pieceKey]))
+		}
+		return names
+	}
+	require.Equal(t, []string{"owned", "pending", "stray"}, left(time.Now().Add(-time.Hour)))
+	require.Equal(t, []string{"owned", "pending"}, left(time.Now().Add(time.Hour)))
 }

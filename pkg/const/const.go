@@ -31,3 +31,9 @@ const DefaultNamespace = "default"
 
 // HomeEnv names the variable that holds kk's state folder. The default is kk under $XDG_STATE_HOME.
 const HomeEnv = "KK_HOME"
+
+// ReceiptsEnv names the variable that holds the folder for the local connection's receipts.
+const ReceiptsEnv = "KK_RECEIPTS"
+
+// DefaultReceipts is outside the state folder, since a receipt holds its command's output in the clear.
+const DefaultReceipts = "/var/tmp"

@@ -197,7 +197,7 @@ func TestAPipelineWaitsForItsSources(t *testing.T) {
 	r.startManager()
 	require.ErrorIs(t, <-r.reports, runstore.ErrIncomplete)
 
-	require.NoError(t, store.PutInput(t.Context(), input))
+	require.NoError(t, runstore.PutInput(t.Context(), r.API, "default", r.pipeline.Spec.Source.Upload, input))
 	r.reaches(v1alpha1.PhaseSucceeded)
 	require.Equal(t, "one\ntwo\n", r.out())
 }

@@ -45,6 +45,6 @@ func racing() bool {
 func Env(home string) []string {
 	return []string{
 		"HOME=" + home, "KK_HOME=" + filepath.Join(home, "kk"), "PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8",
-		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		"KK_RECEIPTS=" + filepath.Join(home, "receipts"), "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}
 }

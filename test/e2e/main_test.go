@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"kk.dev/kk/test/binary"
 )
 
 // kkBinary returns the kk under test, which `make e2e` builds and names in $KK.
@@ -44,9 +46,7 @@ type operator struct {
 
 func newOperator(t testing.TB) *operator {
 	home := t.TempDir()
-	return &operator{t: t, Home: home, Dir: t.TempDir(), Env: []string{
-		"HOME=" + home, "KK_HOME=" + filepath.Join(home, "kk"), "PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8",
-	}}
+	return &operator{t: t, Home: home, Dir: t.TempDir(), Env: binary.Env(home)}
 }
 
 // Write makes a file in the project folder, or at an absolute path, and returns its path.

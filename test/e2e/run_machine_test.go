@@ -21,8 +21,6 @@ func TestRunOnAFullDisk(t *testing.T) {
 	op, disk := newOperator(t), t.TempDir()
 	require.NoError(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=4m"))
 	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
-	// Only the store is to be full, and not the local host's receipts.
-	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(disk, "receipts")))
 	op.Env = append(op.Env, "KK_HOME="+disk)
 	op.Write("site.yaml", `- hosts: localhost
   gather_facts: false

@@ -83,6 +83,9 @@ type GitSource struct {
 
 // Upload describes an archive that is kept in Secrets which the Pipeline owns.
 type Upload struct {
+	// Name, with a dash and a number from 0, names each Secret.
+	// +kubebuilder:validation:MaxLength=240
+	Name string `json:"name"`
 	// Pieces is the number of Secrets.
 	// +kubebuilder:validation:Minimum=1
 	Pieces int32 `json:"pieces"`

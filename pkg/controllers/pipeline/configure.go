@@ -40,7 +40,7 @@ func (t *turn) configure(ctx context.Context, in *runinput.Input) (engine.Config
 	if err != nil {
 		return config, err
 	}
-	config.Playbooks, config.RolesPath = in.Playbooks, in.RolesPath
+	config.Playbooks, config.RolesPath, config.CollectionsPath = in.Playbooks, in.RolesPath, in.CollectionsPath
 	config.Files = func(changedByRun func(time.Time) bool) source.FS {
 		return in.Inline.Over(snapshot.View(changedByRun), spec.Inline)
 	}

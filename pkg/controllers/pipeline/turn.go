@@ -117,6 +117,12 @@ func (t *turn) run(ctx context.Context, config engine.Config) (ending, error) {
 	}
 	stop, kill, over := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	config.Emit, config.Stop, config.Kill = events.Emit, stop, kill
+	if t.Ask != nil {
+		config.Hosts.Ask = func(ctx context.Context, prompt string, echo bool) (string, bool, error) {
+			events.Flush()
+			return t.Ask(ctx, prompt, echo)
+		}
+	}
 
 	var (
 		beside    sync.WaitGroup
