@@ -144,7 +144,11 @@ _kk_receive() {
 
 _kk_unstage() { [ -s "$1" ] && rm -f "$(cat "$1")"; }
 
-_kk_discard() { [ "$kk_input" ] && [ -e "$kk_input" ] && rm -f "$kk_input"; }
+# An input in our own folder is emptied, which needs no process. It goes with the folder.
+_kk_discard() {
+  [ "$kk_input" ] && [ -e "$kk_input" ] || return
+  [ "$kk_input" = "$_kk_at.$$.i" ] && [ -O "$kk_input" ] && true >"$kk_input" || rm -f "$kk_input"
+}
 
 # Creates the receipt. With noclobber, only one shell can.
 _kk_claim() {

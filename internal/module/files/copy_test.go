@@ -189,3 +189,17 @@ func TestCopyNeedsOnlyCoreutils(t *testing.T) {
 	r.Converge("copy", "content", "a", "dest", "f.conf")
 	r.Converge("copy", "content", "b", "dest", "f.conf", "validate", `/bin/sh -c '[ "${0##*.}" = conf ]' %s`)
 }
+
+func TestShortTextIsWrittenAndComparedExactly(t *testing.T) {
+	texts := []string{"a\\n'$x ", "a\\n'$x\n", "\n\n\n\n\n\n\n", " \t-n %s", "a\x00n'$x ", "a\\n'$x\x00", "\x81\x88\xff\xc3\r\\\n", "\x01\x7f*?[]!", ""}
+	moduletest.EachToolset(t, Modules(), func(t *testing.T, r *moduletest.Rig) {
+		for i, text := range texts {
+			// Each goes into a new file, and then over a different text of the same length.
+			for _, dest := range []string{fmt.Sprint("./new-", i), "./reused"} {
+				if r.Converge("copy", "content", text, "dest", dest, "mode", "0644"); r.Read(dest) != text {
+					t.Errorf("%s holds %q, want %q", dest, r.Read(dest), text)
+				}
+			}
+		}
+	})
+}

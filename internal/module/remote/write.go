@@ -59,8 +59,16 @@ func WriteFile(ctx context.Context, t *module.Task, w Write) (Written, error) {
 	case content.onHost != "":
 		call.Script = head + "src=" + Path(content.onHost) + "\n" + w.compare(t, `kk_same "$src" "$d"`) + w.replace(t, `cat "$src" >"$t"`, true)
 	case content.size <= SmallFile:
-		call.Script = head + w.compare(t, fmt.Sprintf(`[ $kk_size = %d ] && kk_same "$kk_input" "$d"`, content.size)) +
-			w.replace(t, `cp "$kk_input" "$t"`, false)
+		text, short, err := content.shortText()
+		if err != nil {
+			return Written{}, err
+		}
+		same, create := `kk_same "$kk_input" "$d"`, ""
+		if short {
+			head, same, create = head+"kk_text="+host.Quote(text)+"\n"+holdsFunction, `kk_holds <"$d"`, w.createPlainly(t)
+		}
+		call.Script = head + w.compare(t, fmt.Sprintf(`[ $kk_size = %d ] && %s`, content.size, same)) +
+			create + w.replace(t, `cp "$kk_input" "$t"`, false)
 		call.Input = content.Input("")
 	default:
 		return w.large(ctx, t, head)
