@@ -3,13 +3,14 @@ package engine
 import (
 	"kk.dev/kk/internal/event"
 	"kk.dev/kk/internal/module/control"
+	"kk.dev/kk/internal/playbook"
 	"kk.dev/kk/internal/value"
 )
 
 // apply changes the run by an outcome, be it new or recalled. targets are the hosts that share its variables.
 func (x *execution) apply(targets []*hostState) error {
 	h, o, task := x.host, x.outcome, x.task
-	if task.Register != "" {
+	if task.Register != "" && !task.Is("meta") {
 		for _, target := range targets {
 			target.set(setLayer, value.NewMap(task.Register, o.result))
 		}
@@ -73,7 +74,7 @@ func (x *execution) stopHost() {
 	}
 	if o.status == event.Failed && x.frame.rescued {
 		failedTask := value.NewMap("name", x.renderedName(), "action", value.String(x.task.Call.Action), "args", x.task.Call.Args,
-			"register", x.task.Register, "tags", x.task.Scope.Tags)
+			"register", x.task.Register, "tags", x.task.Scope.Tags, "when", conditionTexts(x.task.Scope.When))
 		h.set(setLayer, value.NewMap("ansible_failed_task", failedTask, "ansible_failed_result", o.result))
 		return
 	}
@@ -86,6 +87,14 @@ func (x *execution) stopHost() {
 	if h.failure == nil {
 		h.failure = new(x.reporter.masked(failure))
 	}
+}
+
+func conditionTexts(conditions []playbook.Condition) value.List {
+	texts := value.List{}
+	for _, condition := range conditions {
+		texts = append(texts, condition.AsWritten())
+	}
+	return texts
 }
 
 // detour names this failure. Each retry that fails again has a name of its own.

@@ -37,7 +37,7 @@ func (x *execution) attempts() *outcome {
 			return nil
 		}
 		o := x.invoke(call)
-		if o == nil || o.status == event.Unreachable || o.status == event.Unknown {
+		if o == nil || o.final || o.status == event.Unreachable || o.status == event.Unknown {
 			return o
 		}
 		if retries > 0 {
@@ -54,9 +54,12 @@ func (x *execution) attempts() *outcome {
 			return x.withNotifications(o)
 		}
 		if attempt > retries {
-			o.status = event.Failed
 			o.result.Update(value.NewMap("attempts", retries, "failed", true))
-			return o
+			// failed_when has the last word on the host, though not on the result.
+			if o.result.At("failed_when_result") != false {
+				o.status = event.Failed
+			}
+			return x.withNotifications(o)
 		}
 		if x.ctx.Err() != nil {
 			return nil

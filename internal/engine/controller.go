@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"kk.dev/kk/internal/jinja"
 	"kk.dev/kk/internal/lookup"
@@ -19,10 +20,31 @@ func (s *step) BaseDir() string         { return s.spec.Dir }
 func (s *step) Verbosity() int          { return s.Options.Verbosity }
 
 func (s *step) Find(subfolder, name string) (string, error) {
-	return lookup.Find(s.reader.Files, s.task.SearchPath(), subfolder, name)
+	path, err := lookup.Find(s.reader.Files, s.task.SearchPath(), subfolder, name)
+	if err != nil {
+		err = missingSource{err}
+	}
+	return path, err
 }
 
-func (s *step) FindTasks(name string) (string, error) { return s.loader.FindTasks(s.task, name) }
+// missingSource is a file of the author's that a task names, and that is not there.
+type missingSource struct{ error }
+
+func (m missingSource) Unwrap() error { return m.error }
+
+// inSources reports whether a module's error lies in the author's files. Playbooks try
+// include_vars on files that may be missing, so its errors never count.
+func (x *execution) inSources(err error) bool {
+	return !x.task.Is("include_vars") && (errors.As(err, new(missingSource)) || errors.As(err, new(*value.Error)))
+}
+
+func (s *step) FindTasks(name string) (string, error) {
+	path, err := s.loader.FindTasks(s.task, name)
+	if err == nil {
+		err = s.loader.CheckTasks(path)
+	}
+	return path, err
+}
 
 func (s *step) CheckRole(use control.RoleUse) error { return s.loader.CheckRole(s.task, use) }
 

@@ -17,7 +17,8 @@ func (b *batch) task(f frame, task *playbook.Task, hosts []*hostState) error {
 	}
 	lead := b.evaluator(hosts[0], task, childKey(f.key, "lead", b.index))
 	k := keywords{env: lead.env, pos: task.Pos}
-	once := !b.free && (k.boolean("run_once", task.Scope.Settings[playbook.RunOnce], false) || actsOnAll(task))
+	runOnce := !b.free && k.boolean("run_once", task.Scope.Settings[playbook.RunOnce], false)
+	once := runOnce || !b.free && actsOnAll(task)
 	fatal := !b.free && (once || k.boolean("any_errors_fatal", task.Scope.Settings[playbook.AnyErrorsFatal], false))
 	width := k.integer("throttle", task.Scope.Settings[playbook.Throttle], 0)
 	if k.err != nil {
@@ -44,8 +45,9 @@ func (b *batch) task(f frame, task *playbook.Task, hosts []*hostState) error {
 			continue
 		}
 		targets := []*hostState{x.host}
-		if once {
-			targets = hosts
+		if runOnce {
+			// Hosts in another branch of a block or an include get the result too.
+			targets = keep(b.hosts, func(h *hostState) bool { return !h.unreachable })
 		}
 		if err := x.apply(targets); err != nil {
 			return err
@@ -159,7 +161,7 @@ func (b *batch) spreadFailure(f frame, executions []*execution, hosts []*hostSta
 			b.fail(h, cause, f.rescued && slices.Contains(hosts, h))
 		}
 	}
-	lost := len(keep(b.hosts, (*hostState).lost))
+	lost := len(keep(b.hosts, (*hostState).lost)) - b.lostBefore
 	if b.maxFail >= 0 && !b.tooManyFailed && float64(lost)/float64(len(b.hosts)) > b.maxFail/100 {
 		b.tooManyFailed = true
 		for _, h := range b.hosts {

@@ -5,7 +5,6 @@ import (
 
 	"kk.dev/kk/internal/event"
 	"kk.dev/kk/internal/playbook"
-	"kk.dev/kk/internal/value"
 )
 
 // execution is one task on one host. Its methods return a nil outcome if the run was interrupted.
@@ -105,10 +104,7 @@ func (x *execution) conditionFalse(condition playbook.Condition) *outcome {
 		return &outcome{status: event.Skipped}
 	}
 	o := skipOutcome("Conditional result was False")
-	if template, ok := condition.Value.(value.Template); ok {
-		condition.Value = template.Text
-	}
-	o.result.Set("false_condition", condition.Value)
+	o.result.Set("false_condition", condition.AsWritten())
 	return o
 }
 
@@ -146,7 +142,7 @@ func (x *execution) judge(o *outcome) {
 	k, settings := x.keywords(), &x.task.Scope.Settings
 	switch o.status {
 	case event.Failed:
-		o.ignored = k.boolean("ignore_errors", settings[playbook.IgnoreErrors], false)
+		o.ignored = !o.unloadable && k.boolean("ignore_errors", settings[playbook.IgnoreErrors], false)
 	case event.Unreachable:
 		o.ignored = k.boolean("ignore_unreachable", settings[playbook.IgnoreUnreachable], false)
 	}

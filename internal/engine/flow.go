@@ -48,7 +48,7 @@ func (b *batch) tasks(f frame, tasks []*playbook.Task, hosts []*hostState) error
 			err = b.role(f.child(i, task.Pos), task, hosts)
 		case task.Call == nil:
 			err = b.block(f.child(i, task.Pos), task, hosts)
-		case task.Handler || task.Selected(b.Options.Tags, b.Options.SkipTags) && !b.beforeStart[task]:
+		case b.selects(task) && !b.beforeStart[task]:
 			err = b.task(f.child(i, task.Pos), task, hosts)
 		}
 		if err != nil {
@@ -58,13 +58,18 @@ func (b *batch) tasks(f frame, tasks []*playbook.Task, hosts []*hostState) error
 	return nil
 }
 
+func (r *run) selects(task *playbook.Task) bool {
+	return task.Handler || task.Selected(r.Options.Tags, r.Options.SkipTags)
+}
+
 func (b *batch) block(f frame, block *playbook.Task, hosts []*hostState) error {
 	body := f.child("block")
-	body.rescued = body.rescued || len(block.Rescue) > 0
+	rescues := slices.ContainsFunc(playbook.Leaves(block.Rescue), b.selects)
+	body.rescued = body.rescued || rescues
 	if err := b.tasks(body, block.Block, hosts); err != nil {
 		return err
 	}
-	if len(block.Rescue) > 0 {
+	if rescues {
 		failed := keep(hosts, func(h *hostState) bool { return h.failed && h.present() && !b.tooManyFailed })
 		for _, h := range failed {
 			h.failed = false

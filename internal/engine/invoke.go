@@ -37,8 +37,11 @@ type invocation struct {
 
 func (x *execution) prepare() (*invocation, error) {
 	task, settings, k := x.task, &x.task.Scope.Settings, x.keywords()
+	// The delegate's name may use ansible_host, which the last item's delegate must not give.
+	x.delegate = ""
+	x.delegate = converted(k, "delegate_to", settings[playbook.DelegateTo], "", toHostName)
 	call := &invocation{
-		module: task.Call.Module, delegate: k.text("delegate_to", settings[playbook.DelegateTo], ""),
+		module: task.Call.Module, delegate: x.delegate,
 		delegateFacts: k.boolean("delegate_facts", settings[playbook.DelegateFacts], false),
 		check:         k.boolean("check_mode", settings[playbook.CheckMode], x.Options.Check),
 		diff:          k.boolean("diff", settings[playbook.Diff], x.Options.Diff),
@@ -68,6 +71,14 @@ func (x *execution) prepare() (*invocation, error) {
 		}
 	}
 	return call, err
+}
+
+// toHostName refuses an empty name, which would run the task on the host that it was meant to leave.
+func toHostName(v value.Value) (string, error) {
+	if v == "" {
+		return "", errors.New("the name is empty; use omit to stay on the task's own host")
+	}
+	return value.ToString(v)
 }
 
 // renderArgs lays a task's own arguments over those from `args` and module_defaults.
@@ -107,6 +118,7 @@ func (x *execution) addArgs(args *value.Map, m *module.Module, raw value.Value) 
 			return value.Errorf(x.task.Pos, "the arguments of %s must be a mapping, not %s", m.Name, value.Repr(rendered))
 		}
 	}
+	given := map[string]bool{}
 	for rawKey, v := range layer.All() {
 		key, err := x.env.Resolve(rawKey)
 		if err != nil {
@@ -118,15 +130,20 @@ func (x *execution) addArgs(args *value.Map, m *module.Module, raw value.Value) 
 				return err
 			}
 		}
-		if v == jinja.Omit {
-			continue
-		}
 		if arg != nil {
 			key = arg.Name
-			if arg.Secret && v != nil {
-				x.reporter.secrets.add(value.String(v))
-			}
 		}
+		if v == jinja.Omit {
+			// An alias that is omitted must not undo its twin beside it.
+			if !given[value.String(key)] {
+				args.Delete(key)
+			}
+			continue
+		}
+		if arg != nil && arg.Secret && v != nil {
+			x.reporter.secrets.add(value.String(v))
+		}
+		given[value.String(key)] = true
 		args.Set(key, v)
 	}
 	return nil
@@ -192,7 +209,8 @@ func (x *execution) invoke(call *invocation) *outcome {
 	if x.ctx.Err() != nil {
 		return nil
 	}
-	if limit > 0 && (errors.Is(err, host.ErrTimeout) || err != nil && ctx.Err() != nil) {
+	timedOut := limit > 0 && (errors.Is(err, host.ErrTimeout) || err != nil && ctx.Err() != nil)
+	if timedOut {
 		result, err = module.Result{
 			Failed: true, Msg: fmt.Sprintf("Timed out after %d second(s).", limit),
 			Data: value.NewMap("timedout", value.NewMap("period", limit)),
@@ -200,13 +218,14 @@ func (x *execution) invoke(call *invocation) *outcome {
 	}
 	if err != nil {
 		o := failureOutcome(err)
-		o.delegate = call.delegate
+		o.delegate, o.final, o.unloadable = call.delegate, x.inSources(err), x.task.Is("include_tasks", "include_role")
 		return o
 	}
 	if x.task.Is("meta") && call.args.At("action") == "reset_connection" {
 		x.receipts.pool.Reset(call.login.Target)
 	}
 	o := s.outcomeOf(result)
+	o.final = timedOut && limit == call.timeout
 	if call.async > 0 && !call.detached {
 		o.result.Update(value.NewMap("ansible_job_id", s.id, "started", true, "finished", true))
 	}
@@ -226,7 +245,9 @@ func (s *step) outcomeOf(result module.Result) *outcome {
 	}
 	o.effects = s.effects
 	if s.call.diff {
-		o.diff = unifiedDiff(result.Diffs)
+		if o.diff = unifiedDiff(result.Diffs); s.task.Register != "" && len(result.Diffs) > 0 && !o.result.Has("diff") {
+			o.result.Set("diff", diffList(result.Diffs))
+		}
 	}
 	for _, warning := range result.Warnings {
 		if !s.call.noLog {
@@ -234,6 +255,14 @@ func (s *step) outcomeOf(result module.Result) *outcome {
 		}
 	}
 	return o
+}
+
+func diffList(diffs []module.Diff) value.List {
+	list := make(value.List, len(diffs))
+	for i, diff := range diffs {
+		list[i] = value.NewMap("before_header", diff.Path, "before", diff.Before, "after_header", diff.Path, "after", diff.After)
+	}
+	return list
 }
 
 func resultMap(result module.Result) *value.Map {
@@ -247,7 +276,7 @@ func resultMap(result module.Result) *value.Map {
 	if result.Skipped {
 		m.Set("skipped", true)
 	}
-	m.Set("changed", result.Changed)
 	m.Set("failed", result.Failed)
+	m.Set("changed", result.Changed)
 	return m
 }

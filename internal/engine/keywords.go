@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kk.dev/kk/internal/jinja"
+	"kk.dev/kk/internal/playbook"
 	"kk.dev/kk/internal/value"
 )
 
@@ -19,6 +20,12 @@ type keywords struct {
 func (k *keywords) value(raw value.Value) value.Value {
 	if raw == nil || k.err != nil {
 		return nil
+	}
+	if overriding, ok := raw.(playbook.Overriding); ok {
+		if v := k.value(overriding.Own); v != nil {
+			return v
+		}
+		return k.value(overriding.Outer)
 	}
 	v, err := k.env.Resolve(raw)
 	if k.err = err; err != nil || v == jinja.Omit {

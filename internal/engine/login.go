@@ -21,7 +21,7 @@ type login struct {
 func (x *execution) login(delegate string) (login, error) {
 	vars := &x.view
 	if delegate != "" {
-		vars = &view{batch: x.batch, owner: x.evaluator, play: x.play, host: x.batch.host(delegate), task: x.task, locals: x.locals}
+		vars = x.ofDelegate(delegate)
 	}
 	k, fromVars := x.keywords(), &keywords{env: x.envFor(vars), pos: x.task.Pos}
 	variable := func(names ...string) value.Value {
@@ -79,23 +79,33 @@ func (x *execution) login(delegate string) (login, error) {
 	return result, cmp.Or(fromVars.err, k.err, err)
 }
 
+func (v *view) ofDelegate(name string) *view {
+	return &view{batch: v.batch, owner: v.owner, play: v.play, host: v.batch.host(name), task: v.task, locals: v.locals}
+}
+
 // connectionDefault gives a task the connection variables that nobody set.
 func (v *view) connectionDefault(name string) (value.Value, bool) {
 	if v.task == nil || v.host == nil {
 		return nil, false
+	}
+	if v.delegate != "" && strings.HasPrefix(name, "ansible_") {
+		return v.ofDelegate(v.delegate).connectionDefault(name)
 	}
 	var found value.Value
 	switch settings := &v.task.Scope.Settings; name {
 	case "ansible_host", "ansible_ssh_host":
 		found = v.firstSet(v.host.name, "ansible_host", "ansible_ssh_host")
 	case "ansible_connection":
-		found = cmp.Or(settings[playbook.Connection], value.Value(cmp.Or(v.Options.Connection, "ssh")))
+		found = v.firstSet(cmp.Or(settings[playbook.Connection], value.Value(cmp.Or(v.Options.Connection, "ssh"))), name)
 	case "ansible_user", "ansible_ssh_user":
 		if found = v.firstSet(settings[playbook.RemoteUser], "ansible_user", "ansible_ssh_user"); found == nil && v.Options.Target.User != "" {
 			found = v.Options.Target.User
 		}
 	case "ansible_port", "ansible_ssh_port":
 		found = v.firstSet(settings[playbook.Port], "ansible_port", "ansible_ssh_port")
+	}
+	if overriding, ok := found.(playbook.Overriding); ok {
+		found = overriding.Own
 	}
 	return found, found != nil
 }

@@ -22,8 +22,8 @@ func (x *execution) loop() *outcome {
 	spec := x.task.Loop
 	items, err := x.loopItems()
 	if err != nil {
-		// `when: xs is defined` may guard `loop: "{{ xs }}"`.
-		if jinja.IsUndefined(err) {
+		// `when: xs is defined` may guard `loop: "{{ xs }}"`, and any condition a lookup that kk lacks.
+		if jinja.IsUndefined(err) || spec.Lookup != "" && !slices.Contains(lookup.Names(), spec.Lookup) {
 			if refused := x.admit(); refused != nil && refused.status == event.Skipped {
 				return refused
 			}
@@ -159,7 +159,11 @@ func (x *execution) concludeItem(key string, o *outcome, try int, vars *value.Ma
 	if raw := x.task.Loop.Label; raw != nil {
 		var err error
 		if label, err = x.env.Resolve(raw); err != nil {
-			label = err.Error()
+			label = vars.At(itemVar)
+			if o.succeeded() {
+				o.status = event.Failed
+				o.result.Update(value.NewMap("failed", true, "msg", "loop_control's label: "+err.Error()))
+			}
 		}
 	}
 	o.label = value.String(label)
@@ -197,12 +201,13 @@ func summarize(items []*outcome) *outcome {
 		}
 	}
 	total.notify = slices.Compact(slices.Sorted(slices.Values(total.notify)))
-	total.result = value.NewMap("results", results, "skipped", total.status == event.Skipped, "changed", total.changed, "msg", "All items completed")
+	total.result = value.NewMap("results", results, "skipped", total.status == event.Skipped, "msg", "All items completed", "changed", total.changed)
+	if slices.ContainsFunc(items, func(o *outcome) bool { return o.result.At("failed") == true }) {
+		total.result.Update(value.NewMap("failed", true, "msg", "One or more items failed"))
+	}
 	switch total.status {
 	case event.Skipped:
 		total.result.Set("msg", "All items skipped")
-	case event.Failed:
-		total.result.Update(value.NewMap("failed", true, "msg", "One or more items failed"))
 	case event.Unreachable, event.Unknown:
 		total.result.Update(value.NewMap("unreachable", true, "msg", items[len(items)-1].result.At("msg")))
 	}

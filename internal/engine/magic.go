@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	"kk.dev/kk/internal/jinja"
 	"kk.dev/kk/internal/playbook"
@@ -40,8 +41,8 @@ func (b *batch) playVars() *playVars {
 	distinct := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 	inBatch := names(keep(b.hosts, inPlay))
 	shared.magic = value.NewMap(
-		"ansible_play_name", b.title, "ansible_play_hosts_all", names(b.playRun.hosts),
-		"ansible_play_hosts", names(keep(b.playRun.hosts, inPlay)), "ansible_play_batch", inBatch, "play_hosts", inBatch,
+		"ansible_play_name", b.title, "ansible_play_hosts_all", names(b.listed),
+		"ansible_play_hosts", names(keep(b.listed, inPlay)), "ansible_play_batch", inBatch, "play_hosts", inBatch,
 		"ansible_play_role_names", direct, "role_names", direct, "ansible_dependent_role_names", distinct(dependencies),
 		"ansible_role_names", distinct(slices.Concat(direct, dependencies)),
 	)
@@ -58,6 +59,7 @@ func (r *run) settingVars() *value.Map {
 	vars := value.NewMap(
 		"ansible_check_mode", options.Check, "ansible_diff_mode", options.Diff, "ansible_forks", options.Forks,
 		"ansible_run_tags", tags, "ansible_skip_tags", options.SkipTags, "ansible_verbosity", options.Verbosity,
+		"ansible_inventory_sources", r.Inventory.Sources(), "ansible_config_file", nil, "ansible_playbook_python", "python3",
 		// Roles ask which language they are run under, and this is the one that kk speaks.
 		"ansible_version", value.NewMap("full", "2.20.0", "major", 2, "minor", 20, "revision", 0, "string", "2.20.0"),
 	)
@@ -81,7 +83,7 @@ func (v *view) magic(name string) (value.Value, bool) {
 		return value.Of(v.owner.searchPath()), v.task != nil
 	case "environment":
 		return value.List(v.scope().Environment), v.task != nil
-	case "role_name", "ansible_role_name", "role_path", "ansible_parent_role_names", "ansible_parent_role_paths":
+	case "role_name", "ansible_role_name", "role_path", "role_uuid", "ansible_collection_name", "ansible_parent_role_names", "ansible_parent_role_paths":
 		return roleVar(v.scope().Role, name)
 	}
 	if found, ok := v.settings.Get(name); ok || v.play == nil {
@@ -100,13 +102,22 @@ func roleVar(role *playbook.Role, name string) (value.Value, bool) {
 		return role.ShortName(), true
 	case name == "ansible_role_name":
 		return role.Name, true
+	case name == "role_uuid":
+		return childKey("", role.Identity), true
+	case name == "ansible_collection_name":
+		if collection, ok := strings.CutSuffix(role.Name, "."+role.ShortName()); ok {
+			return collection, true
+		}
+		return nil, true
 	}
 	var parents value.List
-	for parent := role.Parent; parent != nil; parent = parent.Parent {
-		if name == "ansible_parent_role_paths" {
-			parents = append(parents, parent.Path)
-		} else {
-			parents = append(parents, parent.Name)
+	for ; role.Parent != nil; role = role.Parent {
+		switch {
+		case !role.Included:
+		case name == "ansible_parent_role_paths":
+			parents = append(parents, role.Parent.Path)
+		default:
+			parents = append(parents, role.Parent.Name)
 		}
 	}
 	return parents, parents != nil

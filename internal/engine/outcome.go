@@ -52,6 +52,9 @@ type outcome struct {
 	recalled, show bool
 	delegate, diff string
 	label          string
+	// unloadable marks an include of what is not there, which ignore_errors does not excuse.
+	// final marks a failure that is no result of the module's, so neither failed_when nor until sees it.
+	unloadable, final bool
 }
 
 // effect is a change to the run. host is set if variables go to another host than the task's.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"kk.dev/kk/internal/event"
+	"kk.dev/kk/internal/jinja"
 	"kk.dev/kk/internal/playbook"
 	"kk.dev/kk/internal/value"
 )
@@ -17,7 +18,8 @@ type playRun struct {
 	spec  *playbook.Play
 	key   string
 	title string
-	hosts []*hostState
+	// hosts are in running order, and listed in the inventory's.
+	hosts, listed []*hostState
 	// vars holds the play's variables with the answers to its prompts.
 	vars *value.Map
 	// These hold *fromVarsFiles by *hostState, and *value.Map by file name.
@@ -35,6 +37,8 @@ type batch struct {
 	*playRun
 	index int
 	hosts []*hostState
+	// lostBefore counts those that failed in earlier plays. They keep their places in batches.
+	lostBefore int
 	// handlers and roles grow with include_role.
 	handlers     [][]*playbook.Task
 	handlerNames map[*playbook.Task]string
@@ -69,11 +73,11 @@ func (r *run) play(spec *playbook.Play, key string) (goOn bool, err error) {
 		}
 		b := p.newBatch(index, rest[:min(size, len(rest))])
 		rest = rest[len(b.hosts):]
-		lostBefore := len(keep(b.hosts, (*hostState).lost))
+		b.lostBefore = len(keep(b.hosts, (*hostState).lost))
 		if err := b.execute(); err != nil {
 			return false, err
 		}
-		if b.tooManyFailed || lostBefore == 0 && len(keep(b.hosts, (*hostState).lost)) == len(b.hosts) {
+		if b.tooManyFailed || b.lostBefore == 0 && len(keep(b.hosts, (*hostState).lost)) == len(b.hosts) {
 			return false, nil
 		}
 		if b.endedPlay {
@@ -89,7 +93,7 @@ func (p *playRun) render() error {
 	for _, prompt := range spec.Prompts {
 		answer, ok := p.Answers.Get(prompt.Name)
 		if !ok {
-			answer = prompt.Default
+			answer = promptDefault(env, prompt.Default)
 		} else if prompt.Private {
 			p.reporter.secrets.add(value.String(answer))
 		}
@@ -116,23 +120,36 @@ func (p *playRun) render() error {
 		p.maxFail = k.number("max_fail_percentage", strings.TrimSuffix(limit, "%"), -1)
 	}
 	p.serial = value.AsList(k.value(spec.Serial))
-	for _, name := range p.ordered(matched, k.choice("order", spec.Order, "inventory", playbook.IsOrder)) {
+	if p.limit != nil && p.Inventory.Version() != p.inventoryVersion {
+		// The limit may take in hosts that the run has added. That it leaves none is no mistake by now.
+		_ = p.readLimit()
+	}
+	for _, name := range matched {
 		if p.limit == nil || p.limit[name] {
-			p.hosts = append(p.hosts, p.host(name))
+			p.listed = append(p.listed, p.host(name))
 		}
 	}
+	p.hosts = p.ordered(p.listed, k.choice("order", spec.Order, "inventory", playbook.IsOrder))
 	return k.err
 }
 
-func (p *playRun) ordered(hosts []string, order string) []string {
+// promptDefault is text, as an answer would be. One that cannot be rendered yet is left for its first use.
+func promptDefault(env *jinja.Env, raw value.Value) value.Value {
+	if v, err := env.Resolve(raw); err == nil && v != nil {
+		return value.String(v)
+	}
+	return raw
+}
+
+func (p *playRun) ordered(hosts []*hostState, order string) []*hostState {
 	hosts = slices.Clone(hosts)
 	switch order {
 	case "sorted", "reverse_sorted":
-		slices.Sort(hosts)
+		slices.SortFunc(hosts, func(a, b *hostState) int { return strings.Compare(a.name, b.name) })
 	case "shuffle":
 		// The order must be the same when the run is resumed.
-		rank := func(name string) string { return childKey(p.key, p.Hosts.RunID, name) }
-		slices.SortFunc(hosts, func(a, b string) int { return strings.Compare(rank(a), rank(b)) })
+		rank := func(h *hostState) string { return childKey(p.key, p.Hosts.RunID, h.name) }
+		slices.SortFunc(hosts, func(a, b *hostState) int { return strings.Compare(rank(a), rank(b)) })
 	}
 	if strings.HasPrefix(order, "reverse_") {
 		slices.Reverse(hosts)

@@ -17,6 +17,8 @@ type view struct {
 	task  *playbook.Task
 	// locals are the loop's variables, and what the task has itself set so far.
 	locals value.Map
+	// delegate is the host that the task runs on, once that is known, if it is another.
+	delegate string
 	// fromFiles stands in for vars_files while they are being read.
 	fromFiles     *value.Map
 	sawOtherHosts bool
@@ -106,29 +108,46 @@ func (p *playRun) inventoryVars(name string) (*value.Map, error) {
 	return p.Inventory.Vars(name, []string{p.spec.Dir}, p.reader)
 }
 
-// Keys returns each variable's name once.
+// Keys returns each variable's name once, those of the weakest layer first.
 func (v *view) Keys() []string {
+	var keys []string
+	add := func(layers ...*value.Map) {
+		for _, layer := range layers {
+			keys = append(keys, layer.Names()...)
+		}
+	}
+	// A file that cannot be read is reported when a variable is looked up.
 	scope := v.scope()
-	keys := []string{"playbook_dir", "groups"}
-	layers := []*value.Map{&v.locals, v.settings, v.ExtraVars, scope.Params}
 	if v.play != nil {
-		// A file that cannot be read is reported when a variable is looked up.
+		add(v.play.roleDefaults, scope.RoleDefaults)
+	}
+	if v.host != nil {
+		fromInventory, _ := v.inventoryVars(v.host.name)
+		add(fromInventory)
+	}
+	if v.play != nil {
 		fromFiles, _ := v.varsFiles()
-		layers = append(layers, v.play.magic, scope.Vars, scope.RoleVars, v.play.roleVars, fromFiles, v.vars, scope.RoleDefaults, v.play.roleDefaults)
+		add(v.vars, fromFiles, v.play.roleVars, scope.RoleVars, scope.Vars)
+	}
+	if v.host != nil {
+		keys = append(keys, v.host.keys()...)
+	}
+	add(scope.Params, v.ExtraVars, v.settings)
+	keys = append(keys, "playbook_dir", "groups")
+	if v.play != nil {
+		add(v.play.magic)
 		keys = append(keys, "hostvars")
 	}
 	if scope.Role != nil {
 		keys = append(keys, "role_name", "role_path")
 	}
-	if v.host != nil {
-		fromInventory, _ := v.inventoryVars(v.host.name)
-		keys, layers = append(keys, v.host.keys()...), append(layers, fromInventory)
-	}
-	for _, layer := range layers {
-		keys = append(keys, layer.Names()...)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	add(&v.locals)
+	seen := make(map[string]bool, len(keys))
+	return slices.DeleteFunc(keys, func(name string) bool {
+		again := seen[name]
+		seen[name] = true
+		return again
+	})
 }
 
 // allHosts is the variable hostvars.

@@ -34,6 +34,19 @@ func (inv *Inventory) VarsDirs() []string {
 	return dirs
 }
 
+// Sources returns the files that the hosts came from.
+func (inv *Inventory) Sources() []string {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	var sources []string
+	for _, h := range inv.hostOrder {
+		if h.source != "" && !slices.Contains(sources, h.source) {
+			sources = append(sources, h.source)
+		}
+	}
+	return sources
+}
+
 // Vars returns a host's raw variables, from the inventory and from the group_vars and host_vars beside its
 // sources and in playbookDirs. Each file is read once, so reader must be the same at every call.
 // A name that is not in the inventory, such as a delegate's, has the variables of "all".

@@ -27,7 +27,7 @@ func (p *parser) call(m *value.Map, scope *Scope) *Call {
 			unknown = append(unknown, name)
 		}
 	}
-	if len(actions) == 0 && len(unknown) == 1 && !slices.Contains(taskKeywords, nearestKeyword(unknown[0])) {
+	if len(actions) == 0 && len(unknown) == 1 && p.meansModule(unknown[0], scope) {
 		actions, unknown = unknown, nil
 	}
 	for _, name := range unknown {
@@ -46,9 +46,9 @@ func (p *parser) call(m *value.Map, scope *Scope) *Call {
 	}
 
 	key, pos := actions[0], m.KeyPos(actions[0])
-	call, given := &Call{Action: key, Args: &value.Map{Pos: pos}}, m.At(key)
+	call, given := &Call{Action: key, Args: &value.Map{Pos: pos}}, []value.Value{m.At(key)}
 	if key == "action" || key == "local_action" {
-		call.Action, given = splitAction(given, pos)
+		call.Action, given = splitAction(m.At(key), pos)
 	}
 	if name, literal := call.Action.(string); literal {
 		if call.Module = catalog.Find(name); call.Module == nil {
@@ -60,12 +60,14 @@ func (p *parser) call(m *value.Map, scope *Scope) *Call {
 	}
 	p.checkTemplates(call.Action)
 	p.addArgs(call, m.At("args"), m.KeyPos("args"))
-	p.addArgs(call, given, pos)
+	for _, args := range given {
+		p.addArgs(call, args, pos)
+	}
 	return call
 }
 
 // splitAction takes the module's name off the value of action or local_action.
-func splitAction(given value.Value, pos value.Pos) (action, args value.Value) {
+func splitAction(given value.Value, pos value.Pos) (action value.Value, args []value.Value) {
 	if m, ok := given.(*value.Map); ok {
 		rest := m.Clone()
 		rest.Delete("module")
@@ -73,7 +75,11 @@ func splitAction(given value.Value, pos value.Pos) (action, args value.Value) {
 			rest.Delete("args")
 			rest.Update(nested)
 		}
-		return m.At("module"), rest
+		if m.At("module") == nil || isScalar(m.At("module")) != nil {
+			return nil, nil
+		}
+		action, inline := splitAction(m.At("module"), pos)
+		return action, append([]value.Value{rest}, inline...)
 	}
 	text := strings.TrimSpace(value.String(given))
 	end := strings.IndexAny(text+" ", " \t\n")
@@ -81,9 +87,9 @@ func splitAction(given value.Value, pos value.Pos) (action, args value.Value) {
 		end = closing + 2
 	}
 	if _, authored := given.(value.Template); !authored {
-		return text[:end], strings.TrimSpace(text[end:])
+		return text[:end], []value.Value{strings.TrimSpace(text[end:])}
 	}
-	return value.Authored(text[:end], pos), value.Authored(strings.TrimSpace(text[end:]), pos)
+	return value.Authored(text[:end], pos), []value.Value{value.Authored(strings.TrimSpace(text[end:]), pos)}
 }
 
 func (p *parser) addArgs(call *Call, given value.Value, pos value.Pos) {
@@ -137,8 +143,10 @@ func (p *parser) addText(call *Call, given value.Value, pos value.Pos) {
 	}
 }
 
-func nearestKeyword(name string) string {
-	return suggest.Nearest(name, slices.Concat(taskKeywords, catalog.Names()))
+// meansModule tells a module that kk lacks from a misspelt keyword.
+func (p *parser) meansModule(name string, scope *Scope) bool {
+	return catalog.Foreign(name) || p.pythonModule(name, scope) != "" ||
+		!slices.Contains(taskKeywords, suggest.Nearest(name, slices.Concat(taskKeywords, catalog.Names())))
 }
 
 func (p *parser) unknownKey(m *value.Map, name string, actions []string) {

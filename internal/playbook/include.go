@@ -46,6 +46,7 @@ func (p *parser) included(task *Task, include Include) []*Task {
 	scope := *task.outer
 	scope.Vars, scope.conditional = task.Scope.Vars, task.Scope.conditional
 	scope.Params = over(over(scope.Params, task.params), include.Vars)
+	scope.includeVars = over(task.params, include.Vars)
 	scope.Settings[NoLog] = task.Scope.Settings[NoLog]
 	inside := p.enter(&scope, task.apply)
 	if include.File != "" {
@@ -80,7 +81,17 @@ func (l *Loader) FindTasks(task *Task, name string) (string, error) {
 			tried = append(tried, path)
 		}
 	}
-	return "", fmt.Errorf("there is no task file %q; tried %s%s", name, strings.Join(tried, ", "), l.siblingHint(tried...))
+	return "", notFound{fmt.Errorf("there is no task file %q; tried %s%s", name, strings.Join(tried, ", "), l.siblingHint(tried...))}
+}
+
+// CheckTasks reports a file that holds something other than a list. Other mistakes are Include's to find.
+func (l *Loader) CheckTasks(path string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if content, err := l.content(path); err == nil {
+		return checkList(content, path, "tasks")
+	}
+	return nil
 }
 
 func (t *Task) includeDirs() []string {
@@ -172,6 +183,7 @@ func (p *parser) importBlock(m *value.Map, task *Task) *Task {
 		return nil
 	}
 	if name == "import_role" {
+		task.Scope.includeVars = p.vars(m)
 		block, role := p.role(p.roleUse(args, task.Scope), nil, task.Pos, task.Scope)
 		if role != nil {
 			role.Public = p.flag(args, "public", true)

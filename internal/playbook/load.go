@@ -63,23 +63,36 @@ func (l *Loader) Load(ctx context.Context, paths []string) (*Playbook, error) {
 
 // read returns the list in a file that was named at from.
 func (p *parser) read(path string, from value.Pos, of string) value.List {
-	content, ok := p.files[path]
-	if !ok {
-		var err error
-		if content, err = p.Reader.Read(path); err != nil {
-			p.report(from, err)
-			return nil
-		}
-		if p.files == nil {
-			p.files = map[string]value.Value{}
-		}
-		p.files[path] = content
+	content, err := p.content(path)
+	if err == nil {
+		err = checkList(content, path, of)
 	}
-	list, ok := content.(value.List)
-	if !ok && content != nil {
-		p.errorf(value.Pos{File: path, Line: 1}, "this file must be a list of %s, each starting with `- `", of)
-	}
+	p.report(from, err)
+	list, _ := content.(value.List)
 	return list
+}
+
+// content needs mu.
+func (l *Loader) content(path string) (value.Value, error) {
+	if content, ok := l.files[path]; ok {
+		return content, nil
+	}
+	content, err := l.Reader.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if l.files == nil {
+		l.files = map[string]value.Value{}
+	}
+	l.files[path] = content
+	return content, nil
+}
+
+func checkList(content value.Value, path, of string) error {
+	if _, ok := content.(value.List); ok || content == nil {
+		return nil
+	}
+	return value.Errorf(value.Pos{File: path, Line: 1}, "this file must be a list of %s, each starting with `- `", of)
 }
 
 var importPlaybookKeywords = []string{"name", "vars", "tags", "when"}

@@ -121,6 +121,8 @@ func TestWhatMayNeverMatterIsOnlyAWarning(t *testing.T) {
     - {include_tasks: windows.yaml, when: ansible_os_family == 'Windows'}
     - include_tasks: made-later.yaml
     - {mine: {}, when: false}
+    - {seport: {ports: 1}, when: false}
+    - {debug: {}, with_some.collection.lookup: x, when: false}
     - {debug: {msg: "{{ 1 | some.collection.filter }}"}, when: false}
 - hosts: all
   tasks:
@@ -135,7 +137,8 @@ func TestWhatMayNeverMatterIsOnlyAWarning(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantLines(t, dir, book.Warnings, `p.yaml:3|no_such`, `p.yaml:4|kk has no module "zypper"`, `windows.yaml:1|odd_module`,
-		`p.yaml:6|made-later.yaml`, `p.yaml:7|library/mine.py`, `p.yaml:8|some.collection.filter`, `p.yaml:11|did you mean "restart"`)
+		`p.yaml:6|made-later.yaml`, `p.yaml:7|library/mine.py`, `p.yaml:8|kk has no module "seport"`, `p.yaml:9|some.collection.lookup`,
+		`p.yaml:10|some.collection.filter`, `p.yaml:13|did you mean "restart"`)
 }
 
 func TestCyclesAreRefused(t *testing.T) {

@@ -110,6 +110,14 @@ type Condition struct {
 	Pos   value.Pos
 }
 
+// AsWritten is the condition as a plain value, which is never rendered.
+func (c Condition) AsWritten() value.Value {
+	if template, ok := c.Value.(value.Template); ok {
+		return template.Text
+	}
+	return c.Value
+}
+
 // Role is one use of a role.
 type Role struct {
 	Name, Path string
@@ -121,6 +129,8 @@ type Role struct {
 	// Identity is the same for uses that count as duplicates of each other.
 	Identity        string
 	AllowDuplicates bool
+	// Included is true for include_role and import_role.
+	Included bool
 	// Public roles show their defaults and variables to the whole play.
 	Public bool
 }

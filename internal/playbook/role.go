@@ -61,7 +61,8 @@ func (p *parser) role(use RoleUse, keywords *value.Map, pos value.Pos, outer *Sc
 		return nil, nil
 	}
 	role := &Role{
-		Name: use.Name, Path: data.path, Parent: outer.Role, Public: use.Public, Defaults: data.defaults, Vars: data.vars,
+		Name: use.Name, Path: data.path, Parent: outer.Role, Included: use.Included, Public: use.Public,
+		Defaults: data.defaults, Vars: data.vars,
 		AllowDuplicates: use.AllowDuplicates || !use.Included && p.flag(data.meta, "allow_duplicates", false),
 	}
 	if filepath.IsAbs(use.Name) {
@@ -70,7 +71,7 @@ func (p *parser) role(use RoleUse, keywords *value.Map, pos value.Pos, outer *Sc
 	depth := 0
 	for parent := role.Parent; parent != nil; parent = parent.Parent {
 		if depth++; parent.Path == role.Path && !use.Included || depth > maxDepth {
-			p.errorf(pos, "the role %s depends on itself", role.Name)
+			p.report(pos, unresolved{fmt.Errorf("the role %s depends on itself", role.Name)})
 			return nil, nil
 		}
 	}
@@ -80,7 +81,7 @@ func (p *parser) role(use RoleUse, keywords *value.Map, pos value.Pos, outer *Sc
 	keywords.Delete("vars")
 	identityVars := useVars
 	if use.Included {
-		identityVars = over(outer.Vars, outer.Params)
+		identityVars = outer.includeVars
 	}
 	role.Identity = fmt.Sprint(data.roleFiles, use.Included, value.Repr(value.List{
 		sorted(params), sorted(identityVars), value.AsList(keywords.At("when")), value.AsList(keywords.At("tags")),

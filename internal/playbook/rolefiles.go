@@ -24,8 +24,13 @@ type roleData struct {
 	defaults, vars, meta, specs *value.Map
 }
 
-// ErrNoRole marks a role, or an entry point of one, that is not there.
+// ErrNoRole marks a role, or an entry point of one, that cannot be had.
 var ErrNoRole = errors.New("there is no role")
+
+// unresolved is ErrNoRole in other words.
+type unresolved struct{ error }
+
+func (unresolved) Is(target error) bool { return target == ErrNoRole }
 
 // CheckRole reports a role, or an entry point, that task could not include.
 func (l *Loader) CheckRole(task *Task, use RoleUse) error {

@@ -50,6 +50,12 @@ var settings = [settingCount]struct {
 
 func (s Setting) String() string { return settings[s].keyword }
 
+// Overriding is a setting whose template may give omit, and so leave the outer value standing.
+type Overriding struct {
+	Own   value.Template
+	Outer value.Value
+}
+
 // Scope is everything that applies to a task from its own keywords and from those around it.
 // Lists run from the outermost to the innermost. A Scope does not change once it is made.
 type Scope struct {
@@ -63,6 +69,8 @@ type Scope struct {
 	// The layers of variables, from the weakest to the strongest.
 	RoleDefaults, RoleVars, Vars, Params *value.Map
 
+	// includeVars are those of the include_role or import_role being read, which tell one use of a role from another.
+	includeVars *value.Map
 	// files are the task files being read, outermost first.
 	files []string
 	// collections are those in which a role's short name is looked for.
@@ -100,6 +108,9 @@ func (p *parser) enter(outer *Scope, keywords *value.Map) *Scope {
 	s := *outer
 	for setting, spec := range settings {
 		if v := p.keyword(keywords, spec.keyword, spec.check); v != nil {
+			if template, ok := v.(value.Template); ok && s.Settings[setting] != nil && Setting(setting) != DelegateTo {
+				v = Overriding{Own: template, Outer: s.Settings[setting]}
+			}
 			s.Settings[setting] = v
 		}
 	}

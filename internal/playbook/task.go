@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -124,7 +125,11 @@ func (p *parser) loop(m *value.Map) *Loop {
 		}
 		if name != "loop" {
 			loop.Lookup = catalog.ShortName(strings.TrimPrefix(name, "with_"))
-			if !slices.Contains(lookupNames(), loop.Lookup) {
+			switch {
+			case slices.Contains(lookupNames(), loop.Lookup):
+			case p.conditional && strings.Contains(loop.Lookup, "."):
+				p.warn(loop.Pos, fmt.Errorf("kk has no lookup %q; the task fails if its condition holds", loop.Lookup))
+			default:
 				p.errorf(loop.Pos, "`%s`: there is no lookup %q%s", name, loop.Lookup, suggest.Hint(loop.Lookup, lookup.Names()))
 			}
 		}

@@ -34,8 +34,14 @@ func dictSort(c *py.Call) py.Value {
 
 func dictToItems(c *py.Call) py.Value {
 	var items []py.Value
-	for key, item := range py.AsDict(c.Self).All() {
-		items = append(items, py.NewDict(c.Or("key_name", "key"), key, c.Or("value_name", "value"), py.Defined(item)))
+	dict := py.AsDict(c.Self)
+	// A host's variables often hold some that only a play can render, and the next filter drops them.
+	lenient := dict.OnDemand()
+	for key, item := range dict.All() {
+		if !lenient {
+			item = py.Defined(item)
+		}
+		items = append(items, py.NewDict(c.Or("key_name", "key"), key, c.Or("value_name", "value"), item))
 	}
 	return py.NewList(items)
 }

@@ -34,6 +34,9 @@ func WrapMapping(mapping value.Mapping, renderer Renderer) *Dict {
 	return &Dict{mapping: mapping, renderer: renderer}
 }
 
+// OnDemand reports whether d came from WrapMapping.
+func (d *Dict) OnDemand() bool { return d.mapping != nil }
+
 // isKey reports whether v can be the key of a value.Map.
 func isKey(v Value) bool {
 	switch v.(type) {

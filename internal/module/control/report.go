@@ -26,6 +26,11 @@ func reportModules() []*module.Module {
 			Name: "assert", Summary: "Fail the task unless every condition holds.",
 			Example: "- assert:\n    that:\n      - port > 1024\n    fail_msg: The port must be unprivileged.\n",
 		}, assert),
+		define(module.Spec{
+			Name: "set_stats", Summary: "Report figures of the run.",
+			Notes:   "They are printed with the task, and not summed in the recap.",
+			Example: "- set_stats:\n    data:\n      upgraded: 3\n",
+		}, setStats),
 	}
 }
 
@@ -65,6 +70,22 @@ func debug(_ context.Context, run Run, task *module.Task, args *debugArgs) (modu
 		shown = "<<Omit>>"
 	}
 	return module.Result{Data: value.NewMap(expression, shown), Show: true}, err
+}
+
+type setStatsArgs struct {
+	Data      *value.Map `arg:"data" required:"true" doc:"The figures, by name."`
+	PerHost   bool       `arg:"per_host" doc:"Mark them as the host's, rather than the run's."`
+	Aggregate bool       `arg:"aggregate" default:"true" doc:"Mark them as adding to earlier ones."`
+}
+
+func setStats(_ context.Context, _ Run, _ *module.Task, args *setStatsArgs) (module.Result, error) {
+	for name := range args.Data.All() {
+		if err := value.CheckName(name); err != nil {
+			return module.Result{}, err
+		}
+	}
+	stats := value.NewMap("data", args.Data, "per_host", args.PerHost, "aggregate", args.Aggregate)
+	return module.Result{Data: value.NewMap("ansible_stats", stats), Show: true}, nil
 }
 
 type failArgs struct {

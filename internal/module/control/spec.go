@@ -55,9 +55,10 @@ func checkOptions(prefix string, options, given *value.Map) (problems []string) 
 		if i := slices.IndexFunc(aliases, func(alias string) bool { return given.Has(alias) }); i >= 0 {
 			spelling = aliases[i]
 		}
-		if v := given.At(spelling); v != nil {
+		required := option.At("required") == true
+		if v, ok := given.Get(spelling); v != nil || ok && required {
 			problems = append(problems, checkValue(prefix+name, option, option.At("type"), v)...)
-		} else if option.At("required") == true && !given.Has(spelling) {
+		} else if required {
 			problems = append(problems, prefix+name+" is required")
 		}
 	}
@@ -93,7 +94,9 @@ func checkValue(name string, option *value.Map, kind, v value.Value) (problems [
 	case "bool":
 		v, err = value.ToBool(v)
 	case "int":
-		_, err = value.ToInt(v)
+		if _, isBool := v.(bool); !isBool {
+			_, err = value.ToInt(v)
+		}
 	case "float":
 		_, err = value.ToFloat(v)
 	}
