@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
@@ -48,7 +51,18 @@ printf '%%s\n' %s >>"$dir/script" || exit
 set -- sh -c %s sh "$dir" %d
 if command -v setsid >/dev/null; then set -- setsid "$@"; else set -m; fi
 "$@" </dev/null >/dev/null 2>&1 &
+echo $! >"$dir/pid"
 printf %%s "$dir"`
+
+// stopJob gets the job's folder. A process id may have been reused, so the runner is known by its arguments.
+const stopJob = `dir=%s
+[ ! -s "$dir/end" ] && read -r pid <"$dir/pid" || exit 0
+{ tr '\0' ' ' <"/proc/$pid/cmdline" || ps -ww -o args= -p "$pid"; } | grep -qF "$dir" || exit 0
+kill -9 "$pid" "-$pid"
+echo stopped >"$dir/end"`
+
+// stopJobsWithin keeps a silent host from delaying the stop of everything else.
+const stopJobsWithin = 15 * time.Second
 
 // jobStep is the granularity of a job's time limit. Playbooks that restart a host rely on Ansible's.
 const jobStep = 5
@@ -141,6 +155,9 @@ func (s *step) readJob(ctx context.Context, j job) (host.Result, error) {
 		return result, errors.New("the job's files are gone from the host")
 	}
 	end, stdout, _ := bytes.Cut(result.Stdout, []byte("\n"))
+	if string(end) == "stopped" {
+		return result, errors.New("the job was killed part-way when the run was cancelled")
+	}
 	if result.ExitCode, err = strconv.Atoi(string(end)); err != nil {
 		return result, errors.New("the job did not finish within its async time, and was killed")
 	}
@@ -162,7 +179,7 @@ func (r *receipts) addJob(id string, j job) {
 	defer r.mu.Unlock()
 	r.jobs[id] = j
 	data, _ := json.Marshal(j) // A job is strings and numbers.
-	r.journal.Put(recordJob+id, data)
+	r.journal.PutGuarded(recordJob+id, data)
 }
 
 func (r *receipts) allJobs() map[string]job {
@@ -180,12 +197,40 @@ func (r *receipts) allJobs() map[string]job {
 
 // removeJobs removes the jobs' files. A job that is still running carries on without them.
 func (r *receipts) removeJobs(ctx context.Context) error {
-	var errs []error
-	for id, j := range r.allJobs() {
-		call := j.removal()
-		call.ID = id + ".remove"
-		_, err := r.pool.Shell(j.Login.Target, j.Login.Become).Run(ctx, call)
-		errs = append(errs, err)
+	return r.eachJob(ctx, ".remove", job.removal)
+}
+
+func (r *receipts) stopJobs(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stopJobsWithin)
+	defer cancel()
+	return r.eachJob(ctx, ".stop", func(j job) host.Call {
+		return host.Call{Script: fmt.Sprintf(stopJob, host.Quote(j.Dir)), Repeatable: true}
+	})
+}
+
+// eachJob makes a call for every job that has files, on all hosts at once.
+func (r *receipts) eachJob(ctx context.Context, suffix string, callFor func(job) host.Call) error {
+	jobs, byLogin := r.allJobs(), map[string][]string{}
+	for id, j := range jobs {
+		if j.Dir != "" {
+			byLogin[j.Login.key()] = append(byLogin[j.Login.key()], id)
+		}
 	}
+	errs := make([]error, len(byLogin))
+	var all sync.WaitGroup
+	for i, ids := range slices.Collect(maps.Values(byLogin)) {
+		all.Go(func() {
+			for _, id := range ids {
+				j := jobs[id]
+				call := callFor(j)
+				call.ID = id + suffix
+				if _, err := r.pool.Shell(j.Login.Target, j.Login.Become).Run(ctx, call); err != nil {
+					errs[i] = fmt.Errorf("the job in %s on %s: %w", j.Dir, j.Login.Target.Name, err)
+					return
+				}
+			}
+		})
+	}
+	all.Wait()
 	return errors.Join(errs...)
 }

@@ -96,6 +96,11 @@ func (r *receipts) adoptEarlier() error {
 	return nil
 }
 
+// kill stops all that the run has running. Jobs go first, as the pool starts no script once it is killed.
+func (r *receipts) kill(ctx context.Context) error {
+	return errors.Join(r.adoptEarlier(), r.stopJobs(ctx), r.pool.Kill(ctx))
+}
+
 func (r *receipts) clean(ctx context.Context) error {
 	return errors.Join(r.adoptEarlier(), r.removeJobs(ctx), r.pool.Clean(ctx))
 }
@@ -103,13 +108,15 @@ func (r *receipts) clean(ctx context.Context) error {
 // Clean stops whatever an unfinished run still has running, and removes its receipts from its
 // hosts. It needs only config.Journal and config.Hosts. The run cannot be resumed afterwards.
 func Clean(ctx context.Context, config Config) error {
-	return withReceipts(ctx, config, func(r *receipts) error { return errors.Join(r.pool.Kill(ctx), r.clean(ctx)) })
+	return withReceipts(ctx, config, func(r *receipts) error {
+		return errors.Join(r.stopJobs(ctx), r.removeJobs(ctx), r.pool.Kill(ctx), r.pool.Clean(ctx))
+	})
 }
 
 // Interrupt stops the commands that a dead executor left running. It needs only
 // config.Journal and config.Hosts. The run can still be resumed.
 func Interrupt(ctx context.Context, config Config) error {
-	return withReceipts(ctx, config, func(r *receipts) error { return r.pool.Kill(ctx) })
+	return withReceipts(ctx, config, func(r *receipts) error { return r.kill(ctx) })
 }
 
 func withReceipts(ctx context.Context, config Config, do func(*receipts) error) error {

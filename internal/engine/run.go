@@ -194,6 +194,9 @@ func (r *run) readLimit() error {
 
 func (r *run) match(patterns ...string) ([]string, error) {
 	names, unmatched, err := r.Inventory.MatchAll(patterns)
+	if err == nil && len(names) == 0 && len(r.Inventory.Hosts()) == 0 {
+		r.reporter.warn("", `the inventory has no hosts, and "all" does not match localhost; give one with -i`)
+	}
 	for _, part := range unmatched {
 		r.reporter.warn("", fmt.Sprintf("no host or group matches %q", part))
 	}
@@ -258,7 +261,7 @@ func (r *run) finish(ctx context.Context, cause error) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if closed(r.Kill) {
-		if err := r.receipts.pool.Kill(ctx); err != nil {
+		if err := r.receipts.kill(ctx); err != nil {
 			r.reporter.warn("", "not every command could be stopped: "+err.Error())
 		}
 	}
