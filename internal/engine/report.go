@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -42,8 +43,22 @@ func (r *reporter) masked(e event.Event) event.Event {
 	for _, text := range []*string{&e.Play, &e.Task, &e.Item, &e.Text, &e.Command, &e.Stdout, &e.Stderr, &e.Diff} {
 		*text = r.secrets.mask(*text)
 	}
+	e.Stdout, e.Stderr = abridged(e.Stdout), abridged(e.Stderr)
 	e.Time = time.Now()
 	return e
+}
+
+// maxShownOutput is how much of each of a failed command's streams is shown and logged.
+const maxShownOutput = 256 << 10
+
+// abridged keeps both ends of a flood. It must follow masking, or it could cut a secret in two.
+func abridged(text string) string {
+	if len(text) <= maxShownOutput {
+		return text
+	}
+	const half = maxShownOutput / 2
+	return fmt.Sprintf("%s\n[%d bytes are not shown; -v or register has them all]\n%s",
+		strings.ToValidUTF8(text[:half], ""), len(text)-maxShownOutput, strings.ToValidUTF8(text[len(text)-half:], ""))
 }
 
 func (r *reporter) emit(e event.Event) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/journal"
+	"kk.dev/kk/internal/playbook"
 	"kk.dev/kk/internal/value"
 )
 
@@ -18,6 +20,8 @@ const (
 	masked = "********"
 	// Masking shorter text would garble output, and show the secret by where it is masked.
 	shortestSecret = 4
+	// A progress bar ends its lines with a carriage return.
+	lineEnds = "\r\n"
 )
 
 // secrets is the text that must not be shown. It is journalled, since a registered
@@ -54,7 +58,7 @@ func (s *secrets) add(secret string) {
 // learn takes each line for a secret too, as output is split into lines and indented, and each way of quoting it.
 func (s *secrets) learn(secret string) {
 	s.known[secret], s.replacer = true, nil
-	for _, text := range append(strings.Split(secret, "\n"), secret) {
+	for _, text := range append(strings.FieldsFunc(secret, func(r rune) bool { return strings.ContainsRune(lineEnds, r) }), secret) {
 		if text = strings.TrimSpace(text); len(text) < shortestSecret {
 			continue
 		}
@@ -86,6 +90,24 @@ func (s *secrets) mask(text string) string {
 	}
 	return replacer.Replace(text)
 }
+
+// addFrom learns the passwords that a module is given without their being declared secret: in a
+// URL, or as the variables of add_host and set_fact.
+func (s *secrets) addFrom(args *value.Map) {
+	for key, v := range args.All() {
+		switch name := value.String(key); {
+		case v == nil:
+		case playbook.IsPasswordVar(name):
+			s.add(value.String(v))
+		case name == "url":
+			if found := urlPassword.FindStringSubmatch(value.String(v)); found != nil {
+				s.add(found[1])
+			}
+		}
+	}
+}
+
+var urlPassword = regexp.MustCompile(`^\w+://[^/:]*:([^/]+)@`)
 
 // within reports whether one of a module's arguments is text that holds a secret.
 func (s *secrets) within(args *value.Map) bool {
@@ -130,7 +152,7 @@ func (s *secrets) safePrefix(data []byte) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.spellings) > 0 {
-		return bytes.LastIndexByte(data, '\n') + 1
+		return bytes.LastIndexAny(data, lineEnds) + 1
 	}
 	for start := len(data) - 1; start >= 0 && start > len(data)-utf8.UTFMax; start-- {
 		if utf8.RuneStart(data[start]) && !utf8.FullRune(data[start:]) {

@@ -99,3 +99,22 @@ func TestSecretsStayOutOfTheProcessList(t *testing.T) {
 		t.Errorf("the host could see:\n%s", seen)
 	}
 }
+
+func TestPasswordsThatTasksIntroduceAreMasked(t *testing.T) {
+	r := newRig(t, `
+- hosts: a
+  gather_facts: false
+  tasks:
+    - add_host: {name: new, ansible_password: xyzzy}
+    - set_fact: {ansible_become_password: plugh}
+    - {get_url: {url: "none://ida:hunter2@host/", dest: x}, ignore_errors: true}
+    - debug: {var: hostvars}
+`)
+	config := r.config()
+	config.Options.Verbosity = 1
+	r.turn(config, ExitOK)
+	r.wantHidden("xyzzy", "plugh", "hunter2")
+	if !strings.Contains(r.output(), `"ansible_password":"`+masked) {
+		t.Errorf("the variables were not shown:\n%s", r.output())
+	}
+}

@@ -27,6 +27,7 @@ type step struct {
 }
 
 func (s *step) moduleTask(on module.Host) *module.Task {
+	s.reporter.secrets.addFrom(s.call.args)
 	return &module.Task{
 		Host: on, Journal: s, Controller: s, HostName: s.host.name, Check: s.call.check, Diff: s.call.diff,
 		Private: s.call.noLog || s.reporter.secrets.within(s.call.args),
