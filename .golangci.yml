@@ -12,6 +12,10 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    misspell:
+      # Tests make these slips on purpose.
+      ignore-rules: [wehn, defualt, directroy]
   exclusions:
     presets: [std-error-handling]
 formatters:

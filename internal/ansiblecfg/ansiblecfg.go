@@ -28,10 +28,10 @@ type Config struct {
 
 	// These default to those of Ansible's usual places that exist.
 	Inventory, RolesPath, CollectionsPath []string
-	Forks                int
-	Gathering            string
-	ForceHandlers, Diff  bool
-	Tags, SkipTags       []string
+	Forks                                 int
+	Gathering                             string
+	ForceHandlers, Diff                   bool
+	Tags, SkipTags                        []string
 
 	Connection, RemoteUser string
 	RemotePort             int

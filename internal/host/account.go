@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"kk.dev/kk/internal/clock"
 )
 
 const (
@@ -218,7 +220,7 @@ func (a *account) use(ctx context.Context, work func(*session) error) error {
 			a.link.reached.Store(false) // so that the next call does not wait as long again
 			return fmt.Errorf("%w (tried again for %v)", err, patience)
 		}
-		if err := sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
+		if err := clock.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
 			return err
 		}
 		pause = min(2*pause, 2*time.Second)

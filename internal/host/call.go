@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"kk.dev/kk/internal/clock"
 )
 
 const (
@@ -82,7 +84,7 @@ func (t *attempt) finish(ctx context.Context) (Result, error) {
 			blankSince = time.Now()
 		}
 		if r.state == running || r.blank() && time.Since(blankSince) < blankGrace {
-			if err := sleep(ctx, pause); err != nil {
+			if err := clock.Sleep(ctx, pause); err != nil {
 				return Result{}, err
 			}
 			pause = min(pause*3/2, 500*time.Millisecond)

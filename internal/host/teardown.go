@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"kk.dev/kk/internal/clock"
 )
 
 // Kill stops the run's scripts, with all their processes, in every shell that was
@@ -35,7 +37,7 @@ func (a *account) interrupt(ctx context.Context) error {
 		if err != nil || quiet && !found {
 			return err
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"kk.dev/kk/internal/clock"
 )
 
 const (
@@ -52,7 +54,7 @@ func (w *watcher) watch(ctx context.Context) {
 		}
 		w.look(ctx)
 		<-w.account.pool.watchers
-		if sleep(ctx, w.interval()/2) != nil {
+		if clock.Sleep(ctx, w.interval()/2) != nil {
 			return
 		}
 	}

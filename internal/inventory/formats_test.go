@@ -10,6 +10,7 @@ import (
 
 	"kk.dev/kk/internal/source"
 	"kk.dev/kk/internal/value"
+	"kk.dev/kk/internal/valuecodec"
 	"kk.dev/kk/internal/yamlfile"
 	"kk.dev/kk/internal/yamlfile/recorded"
 )
@@ -150,7 +151,7 @@ func FuzzINI(f *testing.F) {
 func FuzzLiteral(f *testing.F) {
 	recorded.Seed(f, "literals")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := store(parseLiteral(text, value.Pos{})); err != nil {
+		if _, err := valuecodec.Decode(valuecodec.Encode(parseLiteral(text, value.Pos{})), nil); err != nil {
 			t.Error(err)
 		}
 	})

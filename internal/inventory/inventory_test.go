@@ -12,6 +12,7 @@ import (
 
 	"kk.dev/kk/internal/source"
 	"kk.dev/kk/internal/value"
+	"kk.dev/kk/internal/valuecodec"
 	"kk.dev/kk/internal/vault"
 	"kk.dev/kk/internal/yamlfile"
 	"kk.dev/kk/internal/yamlfile/recorded"
@@ -221,8 +222,8 @@ func TestMarshalLosesNothing(t *testing.T) {
 	expect(t, pick(t, again, "db1", "who"), "['db']")
 	for _, name := range append(inv.Hosts(), "localhost") {
 		const names = "odd bytes large inventory_file ansible_connection group_names"
-		before, _ := store(pick(t, inv, name, names))
-		after, _ := store(pick(t, again, name, names))
+		before := valuecodec.Encode(pick(t, inv, name, names))
+		after := valuecodec.Encode(pick(t, again, name, names))
 		if !reflect.DeepEqual(before, after) {
 			t.Errorf("%s had %v and has %v", name, before, after)
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"kk.dev/kk/internal/value"
+	"kk.dev/kk/internal/valuecodec"
 	"kk.dev/kk/internal/vault"
 )
 
@@ -31,13 +32,13 @@ type stored struct {
 type storedHost struct {
 	Name, Source string
 	Implicit     bool
-	Vars         storedValue
+	Vars         []byte
 }
 
 type storedGroup struct {
 	Name            string
 	Priority        int
-	Vars            storedValue
+	Vars            []byte
 	Hosts, Children []int
 }
 
@@ -55,22 +56,14 @@ func (inv *Inventory) Marshal() ([]byte, error) {
 	}
 	hostIndex, groupIndex := map[*host]int{}, map[*group]int{}
 	for i, h := range hosts {
-		vars, err := store(h.vars)
-		if err != nil {
-			return nil, err
-		}
 		hostIndex[h] = i
-		s.Hosts = append(s.Hosts, storedHost{h.name, h.source, h.implicit, vars})
+		s.Hosts = append(s.Hosts, storedHost{h.name, h.source, h.implicit, valuecodec.Encode(h.vars)})
 	}
 	for i, g := range inv.groupOrder {
 		groupIndex[g] = i
 	}
 	for _, g := range inv.groupOrder {
-		vars, err := store(g.vars)
-		if err != nil {
-			return nil, err
-		}
-		sg := storedGroup{Name: g.name, Priority: g.priority, Vars: vars}
+		sg := storedGroup{Name: g.name, Priority: g.priority, Vars: valuecodec.Encode(g.vars)}
 		for _, h := range g.hosts {
 			sg.Hosts = append(sg.Hosts, hostIndex[h])
 		}
@@ -98,11 +91,16 @@ func Unmarshal(data []byte, keys *vault.Keyring) (*Inventory, error) {
 			inv.host(sh.Name, sh.Source)
 		}
 		hosts[i] = inv.hosts[sh.Name]
-		hosts[i].vars = sh.Vars.restoreMap(keys)
+		if hosts[i].vars, err = decodeVars(sh.Vars, keys); err != nil {
+			return nil, err
+		}
 	}
 	for i, sg := range s.Groups {
 		groups[i] = inv.group(sg.Name)
-		groups[i].priority, groups[i].vars = sg.Priority, sg.Vars.restoreMap(keys)
+		groups[i].priority = sg.Priority
+		if groups[i].vars, err = decodeVars(sg.Vars, keys); err != nil {
+			return nil, err
+		}
 	}
 	for i, sg := range s.Groups {
 		for _, h := range sg.Hosts {
@@ -122,11 +120,7 @@ func Unmarshal(data []byte, keys *vault.Keyring) (*Inventory, error) {
 
 // MarshalVars is Marshal for raw variables, such as ExtraVars gives. keys is the keyring that they were read with.
 func MarshalVars(vars *value.Map, keys *vault.Keyring) ([]byte, error) {
-	v, err := store(vars)
-	if err != nil {
-		return nil, err
-	}
-	return stored{Version: storedVersion, Groups: []storedGroup{{Name: All, Vars: v}}, Secrets: keys.Secrets()}.encode()
+	return stored{Version: storedVersion, Groups: []storedGroup{{Name: All, Vars: valuecodec.Encode(vars)}}, Secrets: keys.Secrets()}.encode()
 }
 
 // UnmarshalVars reads what MarshalVars wrote.
@@ -138,10 +132,18 @@ func UnmarshalVars(data []byte, keys *vault.Keyring) (*value.Map, error) {
 	if len(s.Groups) != 1 {
 		return nil, errDamaged
 	}
-	return s.Groups[0].Vars.restoreMap(keys), nil
+	return decodeVars(s.Groups[0].Vars, keys)
 }
 
-// encode uses gob, as JSON cannot carry every string or float, and gzip, as a Secret holds 1 MiB.
+func decodeVars(data []byte, keys *vault.Keyring) (*value.Map, error) {
+	v, _ := valuecodec.Decode(data, keys)
+	if vars, ok := v.(*value.Map); ok {
+		return vars, nil
+	}
+	return nil, errDamaged
+}
+
+// encode uses gob, as JSON cannot carry every string, and gzip, as a Secret holds 1 MiB.
 func (s stored) encode() ([]byte, error) {
 	var out bytes.Buffer
 	packer := gzip.NewWriter(&out)

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/clock"
 )
 
 // Patience is how long an API that was working may be away before kk gives up on it.
@@ -23,7 +25,7 @@ func Retry(ctx context.Context, request func() error) error {
 	var away time.Duration
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := request()
-		if !Transient(err) || away > Patience || !sleep(ctx, pause) {
+		if !Transient(err) || away > Patience || clock.Sleep(ctx, pause) != nil {
 			return err
 		}
 		away += pause
@@ -47,13 +49,4 @@ func Transient(err error) bool {
 // Get is a read under Retry.
 func Get(ctx context.Context, c client.Reader, key client.ObjectKey, object client.Object) error {
 	return Retry(ctx, func() error { return c.Get(ctx, key, object) })
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"kk.dev/kk/internal/clock"
 )
 
 // Await shows see the state of one object, then each later one, until see is done or fails.
@@ -17,7 +19,7 @@ import (
 // list is an empty list of the object's kind.
 func Await[P client.Object](ctx context.Context, c client.WithWatch, list client.ObjectList, key client.ObjectKey, see func(P) (done bool, err error)) error {
 	only := []client.ListOption{client.InNamespace(key.Namespace), client.MatchingFields{"metadata.name": key.Name}}
-	for pause := time.Duration(0); sleep(ctx, pause); pause = min(2*pause+time.Millisecond, time.Second) {
+	for pause := time.Duration(0); clock.Sleep(ctx, pause) == nil; pause = min(2*pause+time.Millisecond, time.Second) {
 		// A watch that is to start with the present can wait seconds for a cluster's cache, and says nothing of what is absent.
 		present := list.DeepCopyObject().(client.ObjectList)
 		if err := Retry(ctx, func() error { return c.List(ctx, present, only...) }); err != nil {

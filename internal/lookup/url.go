@@ -11,11 +11,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
+	"kk.dev/kk/internal/netrc"
 	"kk.dev/kk/internal/textfile"
 	"kk.dev/kk/internal/value"
 )
@@ -72,7 +71,7 @@ func (o *urlOptions) get(ctx context.Context, c *call, address url.URL) ([]byte,
 	if address.User = nil; o.Username != "" {
 		login = url.UserPassword(o.Username, o.Password)
 	} else if login == nil && o.UseNetrc {
-		login, offered = netrcLogin(address.Hostname()), true
+		login, offered = netrc.Login(ownNetrc(), address.Hostname()), true
 	}
 	for ; ; offered = true {
 		request, err := o.request(ctx, address.String())
@@ -155,29 +154,8 @@ func (o *urlOptions) redirect(next *http.Request, earlier []*http.Request) error
 	return nil
 }
 
-// netrcLogin returns the user's entry for a machine, or else the default entry, or nil.
-func netrcLogin(machine string) *url.Userinfo {
+// ownNetrc is empty if there is no such file.
+func ownNetrc() string {
 	text, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), expand("~/.netrc")))
-	words := strings.Fields(regexp.MustCompile(`(?m)^\s*#.*`).ReplaceAllString(string(text), ""))
-	entries, entry := map[string]map[string]string{}, map[string]string{}
-	for i := 0; i+1 < len(words); i++ {
-		switch keyword := words[i]; keyword {
-		case "default":
-			entry = map[string]string{}
-			entries[""] = entry
-		case "machine":
-			i++
-			entry = map[string]string{}
-			entries[words[i]] = entry
-		default:
-			i++
-			entry[keyword] = strings.Trim(words[i], `"`)
-		}
-	}
-	for _, name := range []string{machine, ""} {
-		if entry := entries[name]; entry != nil {
-			return url.UserPassword(entry["login"], entry["password"])
-		}
-	}
-	return nil
+	return string(text)
 }

@@ -41,7 +41,7 @@ func Select(args []string) (Selection, error) {
 		kind, ok := findKind(word)
 		switch {
 		case name == "":
-			return s, errors.New("give either KIND NAME... or KIND/NAME...")
+			return s, errors.New("give either a kind and then names, or only KIND/NAME words")
 		case !ok:
 			return s, fmt.Errorf("kk has no kind %q%s", word, suggest.Hint(word, KindNames()))
 		case i > 0 && kind.Kind != s.Kind.Kind:

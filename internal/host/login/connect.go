@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/host/hostkey"
 	"kk.dev/kk/internal/host/sshconfig"
 )
@@ -49,7 +50,7 @@ func (l *Link) connect(ctx context.Context) (*connection, error) {
 		default:
 			return nil, fmt.Errorf("ssh %s@%s: %w", settings.User, address(settings), err)
 		}
-		if err := sleep(ctx, pause/2+rand.N(pause)); err != nil {
+		if err := clock.Sleep(ctx, pause/2+rand.N(pause)); err != nil {
 			return nil, err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"kk.dev/kk/internal/host/hostkey"
 	"kk.dev/kk/internal/host/sshconfig"
@@ -103,12 +102,3 @@ func (p permanent) Unwrap() error { return p.error }
 
 // IsPermanent reports whether trying again would meet the same error.
 func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/module/tool"
@@ -118,7 +119,7 @@ func (r retryArgs) update(ctx context.Context, task *module.Task, lockTimeout in
 			out.Code = max(out.Code, 1)
 			return 0, out.Err("update the apt cache")
 		}
-		if err := tool.Sleep(ctx, time.Duration(min(delay, r.MaxDelay))*time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Duration(min(delay, r.MaxDelay))*time.Second); err != nil {
 			return 0, err
 		}
 	}

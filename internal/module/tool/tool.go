@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
@@ -128,18 +127,6 @@ func finish(result host.Result, err error) (Output, error) {
 
 // All joins commands so that the first failure ends the script.
 func All(commands ...string) string { return strings.Join(commands, " &&\n") }
-
-// Sleep waits, or returns the context's error.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
 
 // HostFault tells trouble with the host or the run from a failure of the task's own work.
 func HostFault(ctx context.Context, err error) bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/tool"
@@ -33,7 +34,7 @@ func runConnection(ctx context.Context, task *module.Task, a *connectionArgs) (m
 	}
 	return tool.Keep(ctx, task.Journal.Remember, func() (module.Result, error) {
 		start := time.Now()
-		if err := tool.Sleep(ctx, seconds(a.Delay)); err != nil {
+		if err := clock.Sleep(ctx, seconds(a.Delay)); err != nil {
 			return module.Result{}, err
 		}
 		var last error

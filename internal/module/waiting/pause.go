@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/module"
-	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/value"
 )
 
@@ -46,7 +46,7 @@ func runPause(ctx context.Context, task *module.Task, a *pauseArgs) (module.Resu
 		unit, unitName, length = time.Second, "seconds", a.Seconds
 	}
 	if length != nil {
-		err = tool.Sleep(ctx, time.Until(start.Add(max(time.Duration(*length)*unit, time.Second))))
+		err = clock.Sleep(ctx, time.Until(start.Add(max(time.Duration(*length)*unit, time.Second))))
 	} else if answer, err = ask(ctx, task, a); answer == nil {
 		answer, result.Warnings = "", []string{"nobody is there to answer the prompt, so the run goes on"}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/remote"
@@ -102,7 +103,7 @@ func (r *rebooter) request(ctx context.Context) error {
 }
 
 func (r *rebooter) awaitNewBoot(ctx context.Context) error {
-	if err := tool.Sleep(ctx, seconds(r.PostDelay)); err != nil {
+	if err := clock.Sleep(ctx, seconds(r.PostDelay)); err != nil {
 		return err
 	}
 	return r.await(ctx, "the host to reboot", func() error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/module/tool"
@@ -94,7 +95,7 @@ func runWaitFor(ctx context.Context, task *module.Task, a *waitForArgs) (module.
 
 func (w *waiter) wait(ctx context.Context, start time.Time) error {
 	w.deadline = start.Add(seconds(w.Timeout))
-	if err := tool.Sleep(ctx, seconds(w.Delay)); err != nil {
+	if err := clock.Sleep(ctx, seconds(w.Delay)); err != nil {
 		return err
 	}
 	look, wanted := w.portIsUp, w.State == "started" || w.State == "present"
@@ -102,7 +103,7 @@ func (w *waiter) wait(ctx context.Context, start time.Time) error {
 	case w.Path != "":
 		look = w.fileIsThere
 	case w.Port == 0:
-		return tool.Sleep(ctx, seconds(w.Timeout))
+		return clock.Sleep(ctx, seconds(w.Timeout))
 	case w.State == "drained":
 		look = w.portIsBusy
 	}

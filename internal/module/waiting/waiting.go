@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/module"
-	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/value"
 )
 
@@ -39,7 +39,7 @@ func poll(ctx context.Context, deadline time.Time, interval time.Duration, ask f
 		if left <= 0 {
 			return errGaveUp
 		}
-		if err := tool.Sleep(ctx, min(left, max(interval, shortest))); err != nil {
+		if err := clock.Sleep(ctx, min(left, max(interval, shortest))); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/netrc"
 	"kk.dev/kk/internal/value"
 )
 
@@ -133,7 +134,7 @@ func (c *client) credentials(target *url.URL, header http.Header) *url.Userinfo 
 		return given
 	}
 	if given == nil && header.Get("Authorization") == "" {
-		given = netrcLogin(c.settings.netrc, target.Hostname())
+		given = netrc.Login(c.settings.netrc, target.Hostname())
 	}
 	if given != nil {
 		setBasicAuth(header, given)

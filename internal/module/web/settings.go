@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
-	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -74,37 +72,4 @@ func readTLS(ctx context.Context, c *client) (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
-}
-
-// netrcLogin returns the first entry for the machine, or else the default entry, or nil.
-func netrcLogin(netrc, machine string) *url.Userinfo {
-	var words []string
-	for _, line := range tool.Lines(netrc) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	var login, password string
-	matched := false
-	for i := 0; i < len(words); i++ {
-		keyword, argument := words[i], ""
-		if keyword != "default" && i+1 < len(words) {
-			i++
-			argument = words[i]
-		}
-		switch starts := keyword == "machine" || keyword == "default"; {
-		case starts && matched:
-			i = len(words)
-		case starts:
-			matched = keyword == "default" || argument == machine
-		case matched && keyword == "login":
-			login = argument
-		case matched && keyword == "password":
-			password = argument
-		}
-	}
-	if login == "" {
-		return nil
-	}
-	return url.UserPassword(login, password)
 }

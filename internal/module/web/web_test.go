@@ -40,14 +40,6 @@ func TestAServerCannotSetAResultsOwnKeys(t *testing.T) {
 	require.Equal(t, "{'url': 'http://a/', 'status': 200, 'x_a': '1, 2', 'cookies': {}, 'cookies_string': ''}", value.Repr(data))
 }
 
-func TestNetrc(t *testing.T) {
-	const netrc = "# machine c login x\nmachine a login ann password one\nmachine b\n  login bob\n  password two\n"
-	require.Equal(t, "ann:one", netrcLogin(netrc, "a").String())
-	require.Equal(t, "bob:two", netrcLogin(netrc+"default login any password three", "b").String())
-	require.Equal(t, "any:three", netrcLogin(netrc+"default login any password three", "c").String())
-	require.Nil(t, netrcLogin(netrc, "c"))
-}
-
 func TestEncodeForm(t *testing.T) {
 	got, err := encodeForm(value.NewMap("a b", "c&d", "e", value.List{int64(1), nil, "2"}))
 	require.NoError(t, err)
