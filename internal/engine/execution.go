@@ -41,7 +41,7 @@ func (x *execution) standing(key string) (*outcome, int) {
 	case !o.stopsHost() || o.status == event.Failed && x.frame.rescued || o.answer >= x.Retry.Count:
 		return o, o.try
 	case x.Retry.SkipFailed && !o.hasItems:
-		skipped := skipOutcome("Skipped by the operator after it failed")
+		skipped := skipOutcome(skippedByOperator)
 		x.record(key, skipped, o.try)
 		return skipped, o.try
 	case o.status == event.Unknown && !x.Retry.SkipFailed && !x.Retry.RetryUnknown:
@@ -113,8 +113,8 @@ func (x *execution) run() {
 	var o *outcome
 	if x.task.Loop != nil {
 		o = x.loop()
-	} else if o = x.admit(); o == nil {
-		o = x.attempts()
+	} else {
+		o, x.try = x.perform(x.key, x.try)
 	}
 	if o == nil || x.ctx.Err() != nil {
 		return
@@ -127,6 +127,29 @@ func (x *execution) run() {
 		x.reporter.emit(e)
 	}
 }
+
+// perform runs a task or item if its conditions hold, and returns the try that it ended on. The
+// operator's answer also covers a command of an earlier turn that only now proves to be in doubt.
+func (x *execution) perform(key string, try int) (*outcome, int) {
+	if refused := x.admit(); refused != nil {
+		return refused, try
+	}
+	o := x.attempts()
+	switch {
+	case o == nil || !o.leftByEarlier || !x.newAnswer || x.ctx.Err() != nil:
+	case x.Retry.SkipFailed:
+		return skipOutcome(skippedByOperator), try
+	case x.Retry.RetryUnknown:
+		// After a crash, the next try's receipts are found by way of this record.
+		o.try, o.answer = try, x.Retry.Count-1
+		x.journal.PutGuarded(recordOutcome+key, o.encode(true))
+		x.enter(key, try+1)
+		return x.perform(key, try+1)
+	}
+	return o, try
+}
+
+const skippedByOperator = "Skipped by the operator after it failed"
 
 // conclude settles whether a failure is ignored, and records the outcome.
 func (x *execution) conclude(key string, o *outcome, try int) {

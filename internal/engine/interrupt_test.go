@@ -61,8 +61,15 @@ func TestStopStartsNothingNew(t *testing.T) {
 }
 
 func TestAKilledCommandRunsAgainOnlyIfTheOperatorSaysSo(t *testing.T) {
-	for answer, want := range map[Retry]string{{RetryUnknown: true}: "waiting waiting answer-True", {SkipFailed: true}: "waiting none-True"} {
-		t.Run(want, func(t *testing.T) {
+	for _, c := range []struct {
+		answer     Retry
+		plainFirst int
+		want       string
+	}{
+		{Retry{RetryUnknown: true}, 2, "waiting waiting answer-True"}, {Retry{RetryUnknown: true}, 0, "waiting waiting answer-True"},
+		{Retry{SkipFailed: true}, 2, "waiting none-True"}, {Retry{SkipFailed: true}, 0, "waiting none-True"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
 			r := newRig(t, waitsForGo)
 			config, kill := r.config(), make(chan struct{})
 			config.Kill = kill
@@ -73,13 +80,13 @@ func TestAKilledCommandRunsAgainOnlyIfTheOperatorSaysSo(t *testing.T) {
 				t.Fatalf("got %+v", end)
 			}
 			r.write("go", "")
-			for range 2 {
+			for range c.plainFirst {
 				if outcome := r.retry(Retry{}, ExitUnreachable); outcome.Failures[0].Status != event.Unknown {
 					t.Fatalf("got %+v", outcome.Failures)
 				}
 			}
-			r.retry(answer, ExitOK)
-			r.wantLog("a", want)
+			r.retry(c.answer, ExitOK)
+			r.wantLog("a", c.want)
 		})
 	}
 }

@@ -127,10 +127,7 @@ func (x *execution) item(key string, vars *value.Map, itemVar string, pause floa
 			return nil, true
 		}
 		x.admitted = false
-		if o = x.admit(); o == nil {
-			o = x.attempts()
-		}
-		if o == nil || x.ctx.Err() != nil {
+		if o, try = x.perform(key, try); o == nil || x.ctx.Err() != nil {
 			return nil, true
 		}
 		x.concludeItem(key, o, try, vars, itemVar)

@@ -23,6 +23,8 @@ const (
 	recordChosen = "c/"
 	// recordJob: a task that was left running with poll: 0.
 	recordJob = "j/"
+	// recordAnswer, with nothing after it: the Retry.Count that the last turn ran under.
+	recordAnswer = "answer"
 	// recordSecret: text to mask.
 	recordSecret = "s/"
 	// recordShell: a user on a host that may hold receipts.
@@ -49,6 +51,7 @@ type outcome struct {
 	hasItems bool
 
 	// The rest is not journalled.
+	leftByEarlier  bool
 	recalled, show bool
 	delegate, diff string
 	label          string
@@ -73,7 +76,7 @@ func failureOutcome(err error) *outcome {
 	o := &outcome{status: event.Failed, result: value.NewMap("changed", false, "msg", err.Error())}
 	switch {
 	case errors.Is(err, host.ErrOutcomeUnknown):
-		o.status = event.Unknown
+		o.status, o.leftByEarlier = event.Unknown, errors.Is(err, host.ErrEarlierUnknown)
 	case errors.Is(err, host.ErrUnreachable):
 		o.status = event.Unreachable
 		o.result.Set("unreachable", true)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -38,6 +39,9 @@ type run struct {
 	settings    *value.Map
 	// inventoryVersion is from before add_host could put a host's text among the inventory's variables.
 	inventoryVersion int
+
+	// newAnswer is true if the operator gave Retry for this very turn.
+	newAnswer bool
 
 	// flow is held by whoever decides what runs next, and released while tasks run.
 	flow  sync.Mutex
@@ -89,6 +93,11 @@ func newRun(ctx context.Context, config Config, record *journal.Journal) *run {
 	r.reader = yamlfile.Reader{Files: vault.Files(files, config.Keys), Keys: config.Keys, Warn: func(text string) { r.reporter.warn("", text) }}
 	r.loader = &playbook.Loader{Reader: r.reader, RolesPath: config.RolesPath, CollectionsPath: config.CollectionsPath, ExtraVars: config.ExtraVars}
 	r.loader.Reader.Files = pinnedFiles{files, record}
+	count := strconv.Itoa(config.Retry.Count)
+	if last, _ := record.Get(recordAnswer); string(last) != count {
+		r.newAnswer = true
+		record.PutGuarded(recordAnswer, []byte(count))
+	}
 	if r.Options.Forks <= 0 {
 		r.Options.Forks = DefaultForks
 	}

@@ -123,7 +123,7 @@ func (s *step) Once(ctx context.Context, act func() (value.Value, error)) (value
 	key := childKey(s.nextID())
 	return s.remember(key, func() (value.Value, error) {
 		if _, begun := s.journal.Get(recordBegun + key); begun {
-			return nil, fmt.Errorf("%w: kk stopped while this task was under way, and it leaves no receipt", host.ErrOutcomeUnknown)
+			return nil, fmt.Errorf("%w: kk stopped while this task was under way, and it leaves no receipt", host.ErrEarlierUnknown)
 		}
 		s.journal.Put(recordBegun+key, nil)
 		if err := s.Sync(ctx); err != nil {

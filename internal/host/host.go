@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strconv"
@@ -136,6 +137,8 @@ var (
 	ErrUnreachable = errors.New("unreachable")
 	// ErrOutcomeUnknown means that a script may or may not have run.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrEarlierUnknown is ErrOutcomeUnknown for a script that an earlier executor started.
+	ErrEarlierUnknown = fmt.Errorf("%w", ErrOutcomeUnknown)
 	// ErrSuperseded means that the host has seen a newer executor of this run.
 	ErrSuperseded = errors.New("another executor has taken over this run")
 	// ErrTimeout means that Call.Timeout ran out.

@@ -72,7 +72,12 @@ func (r report) outcome(executor string, timeout time.Duration) (Result, error) 
 		result.Ended = r.ended
 	}
 	rebooted := !sameBoot(r.boot, r.bootNow)
-	unknown := func(why string) (Result, error) { return result, fmt.Errorf("%w: %s", ErrOutcomeUnknown, why) }
+	unknown := func(why string) (Result, error) {
+		if result.Recovered && !r.blank() {
+			return result, fmt.Errorf("%w: %s", ErrEarlierUnknown, why)
+		}
+		return result, fmt.Errorf("%w: %s", ErrOutcomeUnknown, why)
+	}
 	switch {
 	case r.stop == "timeout":
 		return result, fmt.Errorf("%w after %v", ErrTimeout, timeout)
