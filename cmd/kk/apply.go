@@ -68,6 +68,7 @@ func (a *app) apply(ctx context.Context, flags *applyFlags) error {
 	if err != nil {
 		return err
 	}
+	warnOfExposed(documents)
 	pipelines, others := manifest.Split(documents)
 	sealed, errs := make([]sealedRun, len(pipelines)), make([]error, len(pipelines))
 	for i, document := range pipelines {
@@ -138,4 +139,12 @@ func applyAll(ctx context.Context, c client.Client, documents []*manifest.Docume
 		fmt.Fprintln(results, d, result)
 	}
 	return nil
+}
+
+func warnOfExposed(documents []*manifest.Document) {
+	for _, d := range documents {
+		for _, text := range d.Exposed() {
+			warn(text)
+		}
+	}
 }

@@ -92,6 +92,7 @@ func (a *app) run(ctx context.Context, flags *runFlags, playbooks []string) erro
 	if err != nil {
 		return err
 	}
+	warnOfExposed(append(beside, request.Document))
 	if err := applyAll(ctx, c.API, beside, os.Stderr); err != nil {
 		return err
 	}

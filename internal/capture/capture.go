@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"kk.dev/kk/internal/ansiblecfg"
 	"kk.dev/kk/internal/engine"
@@ -160,7 +161,9 @@ func (p *Project) findPlaybooks() error {
 	var errs []error
 	for _, name := range p.Pipeline.Spec.Playbooks {
 		path := absolute(p.base, name)
-		if info, err := os.Stat(path); err != nil {
+		if info, err := os.Stat(path); err != nil && (strings.Contains(name, "://") || strings.HasPrefix(name, "git@")) {
+			errs = append(errs, errors.New("a playbook is a path, not a URL; for one in git, give --git URL --revision REF PATH"))
+		} else if err != nil {
 			errs = append(errs, fmt.Errorf("the playbook %s could not be found%s", name, nearestFile(path, err)))
 		} else if info.IsDir() {
 			errs = append(errs, fmt.Errorf("the playbook %s is a folder", name))

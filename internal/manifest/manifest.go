@@ -121,6 +121,9 @@ func (d *Document) findKind(fields *value.Map) error {
 		if names = append(names, kind.Kind); kind.Kind != name {
 			continue
 		}
+		if name == "Inventory" && strings.HasPrefix(value.String(fields.At("apiVersion")), "kubekey.") {
+			return value.Errorf(at("apiVersion"), "a KubeKey Inventory cannot be stored; put it in a file of its own, and give that to `kk run -i`")
+		}
 		if version := kind.GroupVersion().String(); fields.At("apiVersion") != version {
 			return value.Errorf(at("apiVersion"), "the apiVersion of %s is %q", name, version)
 		}
