@@ -44,6 +44,7 @@ func (x *execution) attempts() *outcome {
 			o.result.Set("attempts", attempt)
 		}
 		x.assess(o)
+		x.keepChange(o)
 		done := retries == 0 || o.status != event.Failed
 		if retries > 0 && len(task.Until) > 0 {
 			if done, err = x.all(task.Until); err != nil {
@@ -140,4 +141,14 @@ func (x *execution) withNotifications(o *outcome) *outcome {
 		o.result.Update(value.NewMap("failed", true, "msg", k.err.Error()))
 	}
 	return o
+}
+
+// keepChange credits a retry with what the try before it changed, or may have, so that its handlers still fire.
+func (x *execution) keepChange(o *outcome) {
+	e := x.earlier
+	if e == nil || o.status == event.Skipped || !e.changed && (e.status != event.Unknown || len(x.task.ChangedWhen) > 0) {
+		return
+	}
+	o.changed, o.status = true, statusOf(o.status == event.Failed, true)
+	o.result.Set("changed", true)
 }

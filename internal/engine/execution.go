@@ -17,7 +17,9 @@ type execution struct {
 	try int
 	// admitted is true once the conditions are known to hold.
 	admitted bool
-	outcome  *outcome
+	// earlier is how the last try of the task or item ended, if the operator has asked for another.
+	earlier *outcome
+	outcome *outcome
 }
 
 func (b *batch) newExecution(f frame, task *playbook.Task, h *hostState, key string) *execution {
@@ -35,6 +37,7 @@ func (x *execution) recall() bool {
 // failure leaves it. If there is none, it returns the try to make.
 func (x *execution) standing(key string) (*outcome, int) {
 	o := x.recallOutcome(key)
+	x.earlier = o
 	switch {
 	case o == nil:
 		return nil, 0

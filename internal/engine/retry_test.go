@@ -172,3 +172,23 @@ func TestAResumeSeesTheTaskFilesThatTheRunFirstRead(t *testing.T) {
 	r.retry(Retry{}, ExitOK)
 	r.wantLog("a", "made")
 }
+
+func TestARetryKeepsTheChangeOfTheTryThatFailed(t *testing.T) {
+	r := newRig(t, `
+- hosts: a
+  gather_facts: false
+  tasks:
+    - {copy: {content: x, dest: one}, notify: one, failed_when: "(playbook_dir + '/first') is not exists"}
+    - {copy: {content: x, dest: "{{ item }}"}, loop: [two], notify: two, failed_when: "(playbook_dir + '/second') is not exists"}
+  handlers:
+    - {name: one, shell: "echo one >> {{ log }}"}
+    - {name: two, shell: "echo two >> {{ log }}"}
+`)
+	r.turn(r.config(), ExitFailed)
+	r.retry(Retry{}, ExitFailed)
+	r.write("first", "")
+	r.retry(Retry{}, ExitFailed)
+	r.write("second", "")
+	r.retry(Retry{}, ExitOK)
+	r.wantLog("a", "one two")
+}

@@ -15,7 +15,7 @@ import (
 
 // Limits on one call of an Env.
 const (
-	maxSteps = 50_000_000
+	maxSteps = 15_000_000
 	maxDepth = 200
 )
 

@@ -5,7 +5,7 @@ import "fmt"
 // Limits on what one template may build.
 const (
 	MaxText    = 128 << 20
-	MaxItems   = 5_000_000
+	MaxItems   = 1_000_000
 	maxIntBits = 1 << 14
 	maxDepth   = 500
 	maxVisits  = 4 * MaxItems

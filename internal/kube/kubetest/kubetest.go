@@ -2,6 +2,7 @@
 package kubetest
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -14,10 +15,13 @@ import (
 	"kk.dev/kk/pkg/proxy"
 )
 
+// silence runs once, as SetLogger is not safe for parallel tests.
+var silence = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // Start returns the way to an empty API, which ends with the test.
 func Start(t testing.TB) (*rest.Config, client.WithWatch) {
 	t.Helper()
-	log.SetLogger(logr.Discard())
+	silence()
 	connection, err := proxy.Connect(t.Context(), proxy.Options{Home: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, connection.Close()) })
