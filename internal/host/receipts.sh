@@ -176,7 +176,9 @@ _kk_run() {
     _kk_measure 9 "$_kk_at.e"
     _kk_err=$_kk_size
   } 8>>"$_kk_at.o" 9>>"$_kk_at.e"
-  _kk_read
+  # A script that has succeeded, with no watchdog, was not stopped.
+  _kk_stop=-
+  [ "$_kk_status$_kk_watchdog" = 0 ] || _kk_read
   if [ "$_kk_watchdog" ]; then
     [ "$_kk_stop" = timeout ] || kill -9 "$_kk_watchdog"
     wait "$_kk_watchdog"
