@@ -31,6 +31,9 @@ type Kind struct {
 var (
 	Pipelines   = Kind{v1alpha1.GroupVersion.WithKind("Pipeline"), "pipelines", []string{"run", "runs"}, false}
 	Inventories = Kind{v1alpha1.GroupVersion.WithKind("Inventory"), "inventories", []string{"inv"}, false}
+	Clusters    = Kind{v1alpha1.GroupVersion.WithKind("KKCluster"), "kkclusters", []string{"kkc"}, false}
+	Machines    = Kind{v1alpha1.GroupVersion.WithKind("KKMachine"), "kkmachines", []string{"kkm"}, false}
+	Plans       = Kind{v1alpha1.GroupVersion.WithKind("Plan"), "plans", nil, false}
 	Secrets     = Kind{corev1.SchemeGroupVersion.WithKind("Secret"), "secrets", nil, false}
 )
 
@@ -38,6 +41,9 @@ var (
 var Kinds = []Kind{
 	Pipelines,
 	Inventories,
+	Clusters,
+	Machines,
+	Plans,
 	Secrets,
 	{corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps", []string{"cm"}, false},
 	{corev1.SchemeGroupVersion.WithKind("Event"), "events", []string{"ev"}, false},

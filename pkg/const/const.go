@@ -9,6 +9,13 @@ const (
 	PartLabel = "kk.dev/part"
 	// PruneLabel is "true" on the Pipelines that `kk run` named itself, which are deleted when old.
 	PruneLabel = "kk.dev/prune"
+	// ClusterLabel is on the objects that are made for a KKCluster, and holds its name.
+	ClusterLabel = "kk.dev/cluster"
+	// HostLabel is on a KKMachine and its Pipelines, and holds the host's name, shortened if need be.
+	HostLabel = "kk.dev/host"
+	// ExecutorLabel hands a KKMachine or a cluster's Pipeline to one Manager. What a dead Manager left is
+	// not taken up as it stands, since the hosts may have changed: they are observed again.
+	ExecutorLabel = "kk.dev/executor"
 )
 
 // Annotations.
@@ -18,10 +25,16 @@ const (
 	CreatedAnnotation = "kk.dev/created"
 	// ProcessAnnotation is on a Lease, and identifies the holder's process well enough to prove it dead.
 	ProcessAnnotation = "kk.dev/process"
+	// RequestAnnotation asks for a KKCluster to be reconciled, whenever it changes. If it names a Plan,
+	// the steps that erase something must be among that Plan's.
+	RequestAnnotation = "kk.dev/request"
 )
 
 // ReceiptsFinalizer keeps a Pipeline until an executor has tried to remove its receipts from the hosts.
 const ReceiptsFinalizer = "kk.dev/receipts"
+
+// HostsFinalizer keeps a KKCluster until its hosts are reset.
+const HostsFinalizer = "kk.dev/hosts"
 
 // FieldManager is the name under which kk writes objects.
 const FieldManager = "kk"

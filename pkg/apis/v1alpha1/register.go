@@ -17,7 +17,8 @@ var GroupVersion = schema.GroupVersion{Group: "kk.dev", Version: "v1alpha1"}
 
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Inventory{}, &InventoryList{}, &Pipeline{}, &PipelineList{})
+	scheme.AddKnownTypes(GroupVersion, &Inventory{}, &InventoryList{}, &Pipeline{}, &PipelineList{},
+		&KKCluster{}, &KKClusterList{}, &KKMachine{}, &KKMachineList{}, &Plan{}, &PlanList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -1,0 +1,734 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: plans.kk.dev
+spec:
+  group: kk.dev
+  names:
+    categories:
+    - kk
+    kind: Plan
+    listKind: PlanList
+    plural: plans
+    singular: plan
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Plan is a proposed spec, and in its status what applying it would
+          do. It changes nothing, and is short-lived.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the proposal.
+            properties:
+              acceptHostKeys:
+                description: AcceptHostKeys names hosts whose changed key replaces
+                  the pinned one.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              cluster:
+                description: Cluster is the spec that it would have.
+                properties:
+                  addons:
+                    description: Addons are applied in order, and each is waited for.
+                    items:
+                      description: Addon is manifests or a Helm chart.
+                      properties:
+                        chart:
+                          description: Chart is a Helm chart.
+                          properties:
+                            repository:
+                              description: Repository is the URL of a chart repository.
+                              type: string
+                            source:
+                              description: Source is a folder, the path or URL of
+                                an archive, an oci:// reference, or a name in Repository.
+                              minLength: 1
+                              type: string
+                            values:
+                              description: Values override the chart's. They are stored
+                                in the clear.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            valuesRef:
+                              description: ValuesRef holds YAML that overrides those
+                                in turn. Images that only it names are not found.
+                              properties:
+                                key:
+                                  description: Key is the entry of the Secret's data.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            version:
+                              description: Version picks the chart in a repository
+                                or registry.
+                              type: string
+                          required:
+                          - source
+                          type: object
+                        manifests:
+                          description: Manifests are the paths or URLs of YAML files,
+                            or the paths of folders of them.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: Name tells add-ons apart, and names a chart's
+                            release.
+                          maxLength: 53
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace takes the objects that name none,
+                            and is created. The default is "default".
+                          type: string
+                        timeoutSeconds:
+                          description: TimeoutSeconds bounds the wait for the add-on
+                            to be ready. The default is 300.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  architectures:
+                    description: Architectures are those that programs and images
+                      are fetched for. The default is amd64.
+                    items:
+                      enum:
+                      - amd64
+                      - arm64
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  artifacts:
+                    description: Artifacts is the digest, in the blob store, of the
+                      list of programs, images and add-ons. kk apply sets it.
+                    type: string
+                  certificateNames:
+                    description: CertificateNames are further DNS names and addresses
+                      for the API's certificate.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  components:
+                    description: Components replace the default versions for this
+                      Kubernetes release.
+                    properties:
+                      cniPlugins:
+                        description: CNIPlugins is a release of the CNI project's
+                          plugins.
+                        type: string
+                      containerd:
+                        description: Containerd is a release of containerd 2.
+                        type: string
+                      coreDNS:
+                        description: CoreDNS is a tag of Kubernetes' CoreDNS image.
+                        type: string
+                      etcd:
+                        description: Etcd is a tag of Kubernetes' etcd image.
+                        type: string
+                      haproxy:
+                        description: HAProxy is a tag of the haproxy image.
+                        type: string
+                      kubeRouter:
+                        description: KubeRouter is a release of kube-router.
+                        type: string
+                      pause:
+                        description: Pause is a tag of the pause image.
+                        type: string
+                      runc:
+                        description: Runc is a release of runc.
+                        type: string
+                    type: object
+                  containerd:
+                    description: Containerd overrides containerd's settings.
+                    properties:
+                      config:
+                        description: Config is TOML, in version 3 of containerd's
+                          format, which is merged over kk's.
+                        type: string
+                    type: object
+                  endpoint:
+                    description: Endpoint is how nodes reach the API.
+                    properties:
+                      loadBalancer:
+                        description: LoadBalancer is the HOST:PORT of your own, which
+                          passes TCP to port 6443 of the control planes.
+                        type: string
+                      localPort:
+                        description: LocalPort is where haproxy listens. The default
+                          is 6444.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                  hooks:
+                    description: Hooks are playbooks of your own that run when a host
+                      is set up.
+                    properties:
+                      afterSetup:
+                        description: AfterSetup run once the host has joined.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      beforeSetup:
+                        description: BeforeSetup run before kk installs anything.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      sources:
+                        description: Sources is the digest, in the blob store, of
+                          a copy of all that they read. kk apply sets it.
+                        type: string
+                    type: object
+                  hosts:
+                    description: 'Hosts are the machines: 1, 3 or 5 control planes,
+                      and any number of workers.'
+                    items:
+                      description: ClusterHost is one machine of a cluster.
+                      properties:
+                        accessAddress:
+                          description: AccessAddress is the DNS name or IP address
+                            at which kk reaches the host, if that differs.
+                          type: string
+                        address:
+                          description: Address is the IP address on which the host
+                            talks to the others.
+                          minLength: 1
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels are set on the Node.
+                          type: object
+                        name:
+                          description: Name becomes the Node's, in lower case and
+                            with dashes for underscores. The host's own name is left
+                            alone.
+                          minLength: 1
+                          type: string
+                        role:
+                          description: Role is control-plane or worker.
+                          enum:
+                          - control-plane
+                          - worker
+                          type: string
+                        ssh:
+                          description: SSH overrides the cluster's, field by field.
+                          properties:
+                            becomePasswordRef:
+                              description: BecomePasswordRef holds the password for
+                                sudo.
+                              properties:
+                                key:
+                                  description: Key is the entry of the Secret's data.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            passwordRef:
+                              description: PasswordRef holds the login password.
+                              properties:
+                                key:
+                                  description: Key is the entry of the Secret's data.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            port:
+                              description: Port is the SSH port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            privateKeyFile:
+                              description: PrivateKeyFile is a path on the machine
+                                that runs kk.
+                              type: string
+                            privateKeyRef:
+                              description: PrivateKeyRef holds a private key that
+                                has no passphrase.
+                              properties:
+                                key:
+                                  description: Key is the entry of the Secret's data.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            proxyJump:
+                              description: ProxyJump names bastions, as ssh -J does.
+                              type: string
+                            user:
+                              description: User is the account to log in to. One that
+                                is not root needs sudo.
+                              type: string
+                          type: object
+                        taints:
+                          description: Taints are set on the Node, each as key=value:Effect
+                            or key:Effect.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - address
+                      - name
+                      - role
+                      type: object
+                    maxItems: 5000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  images:
+                    description: Images are put on every host, beside those that the
+                      cluster and its add-ons need.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  kubeProxy:
+                    description: KubeProxy holds fields of a KubeProxyConfiguration.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  kubeadm:
+                    description: Kubeadm holds fields of kubeadm's ClusterConfiguration
+                      (v1beta4).
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  kubelet:
+                    description: Kubelet holds fields of a KubeletConfiguration.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  network:
+                    description: Network describes the pods' and Services' networks.
+                    properties:
+                      dnsDomain:
+                        description: DNSDomain ends the names of Services. The default
+                          is cluster.local.
+                        type: string
+                      nameservers:
+                        description: Nameservers answer pods' questions about outside
+                          names. The default is each host's own.
+                        items:
+                          type: string
+                        maxItems: 3
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      overlay:
+                        description: Overlay lets kube-router tunnel between hosts
+                          on different subnets. The default is true.
+                        type: boolean
+                      plugin:
+                        description: Plugin is kube-router, the default, or none to
+                          leave the pod network to an add-on.
+                        enum:
+                        - kube-router
+                        - none
+                        type: string
+                      podCIDR:
+                        description: PodCIDR is the pods' range. The default is 10.244.0.0/16.
+                        type: string
+                      serviceCIDR:
+                        description: ServiceCIDR is the Services' range. The default
+                          is 10.96.0.0/12.
+                        type: string
+                    type: object
+                  packages:
+                    description: Packages are the paths or URLs of .deb and .rpm files.
+                      Each is installed on the hosts that it suits.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  registries:
+                    description: Registries say how hosts pull images.
+                    items:
+                      description: Registry says how hosts reach the images of one
+                        registry.
+                      properties:
+                        ca:
+                          description: CA holds certificates to trust, in PEM.
+                          type: string
+                        mirrors:
+                          description: Mirrors are URLs to try first, in order. The
+                            CA and password are then theirs, and not the registry's.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: Name is the registry as images name it, such
+                            as docker.io or registry.example:5000, or * for all others.
+                          minLength: 1
+                          type: string
+                        passwordRef:
+                          description: PasswordRef holds the password.
+                          properties:
+                            key:
+                              description: Key is the entry of the Secret's data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: Name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        username:
+                          description: Username goes with PasswordRef.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ssh:
+                    description: SSH says how to log in, where a host does not say
+                      itself.
+                    properties:
+                      becomePasswordRef:
+                        description: BecomePasswordRef holds the password for sudo.
+                        properties:
+                          key:
+                            description: Key is the entry of the Secret's data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      passwordRef:
+                        description: PasswordRef holds the login password.
+                        properties:
+                          key:
+                            description: Key is the entry of the Secret's data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      port:
+                        description: Port is the SSH port.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      privateKeyFile:
+                        description: PrivateKeyFile is a path on the machine that
+                          runs kk.
+                        type: string
+                      privateKeyRef:
+                        description: PrivateKeyRef holds a private key that has no
+                          passphrase.
+                        properties:
+                          key:
+                            description: Key is the entry of the Secret's data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      proxyJump:
+                        description: ProxyJump names bastions, as ssh -J does.
+                        type: string
+                      user:
+                        description: User is the account to log in to. One that is
+                          not root needs sudo.
+                        type: string
+                    type: object
+                  version:
+                    description: Version is the Kubernetes release, such as 1.34.3.
+                    minLength: 1
+                    type: string
+                required:
+                - hosts
+                - version
+                type: object
+              clusterName:
+                description: ClusterName names the KKCluster, which need not exist.
+                minLength: 1
+                type: string
+              delete:
+                description: Delete proposes to reset all of the cluster's hosts.
+                type: boolean
+              skipUnreachable:
+                description: SkipUnreachable lets a deletion leave out the hosts that
+                  do not answer.
+                type: boolean
+            required:
+            - cluster
+            - clusterName
+            type: object
+          status:
+            description: Status is what would follow from it.
+            properties:
+              baseGeneration:
+                description: BaseGeneration is that of the KKCluster when the plan
+                  was made, or 0 if there was none. The plan is current while it stays
+                  so.
+                format: int64
+                type: integer
+              conditions:
+                description: Conditions are Ready and, if no plan could be worked
+                  out, Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hostKeys:
+                additionalProperties:
+                  items:
+                    type: string
+                  type: array
+                description: HostKeys are the keys that each host showed, by its name.
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status answers.
+                format: int64
+                type: integer
+              problems:
+                description: Problems that are not warnings forbid every step.
+                items:
+                  description: Problem is something wrong with a host, or with what
+                    is asked.
+                  properties:
+                    host:
+                      description: Host names the host, unless the problem is the
+                        whole cluster's.
+                      type: string
+                    message:
+                      description: Message says what is wrong.
+                      type: string
+                    reason:
+                      description: Reason names the kind of problem, in CamelCase.
+                      type: string
+                    remedy:
+                      description: Remedy says what to do.
+                      type: string
+                    warning:
+                      description: Warning is true if kk goes on all the same.
+                      type: boolean
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              steps:
+                description: Steps are the changes, in an order in which they can
+                  be made.
+                items:
+                  description: Step is one change to a host or to the cluster.
+                  properties:
+                    action:
+                      description: Action is the kind of change.
+                      enum:
+                      - BeforeSetup
+                      - Prepare
+                      - Initialize
+                      - Join
+                      - AfterSetup
+                      - Update
+                      - Label
+                      - Install
+                      - Uninstall
+                      - Drain
+                      - LeaveEtcd
+                      - Reset
+                      - Forget
+                      type: string
+                    addon:
+                      description: Addon names the add-on that is changed.
+                      type: string
+                    detail:
+                      description: Detail says what changes, or why.
+                      type: string
+                    endTime:
+                      description: EndTime is when it ended.
+                      format: date-time
+                      type: string
+                    host:
+                      description: Host names the host that is changed.
+                      type: string
+                    message:
+                      description: Message says why the step failed.
+                      type: string
+                    startTime:
+                      description: StartTime is when the step began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: State is empty in a Plan.
+                      enum:
+                      - Waiting
+                      - Running
+                      - Done
+                      - Failed
+                      - Skipped
+                      type: string
+                  required:
+                  - action
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,93 @@
+// Package facts holds what is observed of hosts and of a cluster's API. Decisions are made from these alone.
+package facts
+
+import (
+	"net/netip"
+	"time"
+
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// Host is one host as it was just seen.
+type Host struct {
+	// Unreachable says why the host could not be read. Nothing else is then known, and it must not be taken for empty.
+	Unreachable string
+	// Refused is set with Unreachable if the host answered, but the login or sudo failed.
+	Refused bool
+	// KeyChanged is set with Unreachable if the host showed another key than the pinned or known one.
+	KeyChanged bool
+	// HostKeys hold the key that the host showed, as "ssh-ed25519 AAAA...".
+	HostKeys []string
+
+	v1alpha1.HostInfo
+	Hostname, MachineID, ProductUUID string
+	CPUs                             int
+	// Memory and FreeDisk, which is under /var/lib, are in bytes.
+	Memory, FreeDisk int64
+	Systemd          bool
+	// CgroupVersion is 1 or 2.
+	CgroupVersion int
+	// Cgroups are the controllers that are enabled.
+	Cgroups []string
+	// ClockOffset is the host's clock less kk's.
+	ClockOffset time.Duration
+	// Addresses are those of its interfaces, and Routes all but the default. Both leave out loopback and what a cluster makes.
+	Addresses, Routes []netip.Prefix
+	Swap              bool
+	// Ports are the TCP ports that are listened on.
+	Ports []int
+	// MissingPrograms and MissingModules are needed by a node, and neither there nor installed by kk.
+	MissingPrograms, MissingModules []string
+	// OtherRuntime names a containerd, Docker or CRI-O that kk did not install.
+	OtherRuntime string
+
+	// Record is nil on a host that kk has not claimed.
+	Record *Record
+	// Busy describes another run that holds the host's lock, or whose command is still at work.
+	Busy string
+	// Kubernetes is true if kubeadm has left anything, be it kk's or not.
+	Kubernetes bool
+	// EtcdData is true if the host holds an etcd member's data.
+	EtcdData bool
+	// Images maps the names in containerd to their digests. It is nil if containerd does not answer.
+	Images map[string]string
+	// Stopped names those of kk's units that should be running and are not.
+	Stopped []string
+	// Keys holds the cluster's authorities, by path under /etc/kubernetes/pki, if they were asked for and the host has them.
+	Keys map[string][]byte
+}
+
+// Stage is how far a host has come. Each is recorded durably before, or after, the work that it names.
+type Stage string
+
+// The stages, in order.
+const (
+	Claimed  Stage = "claimed"
+	Prepared Stage = "prepared"
+	// Initializing and Joining are recorded before kubeadm starts.
+	Initializing Stage = "initializing"
+	Joining      Stage = "joining"
+	Joined       Stage = "joined"
+	// Resetting is recorded before anything is erased, and the Record goes last.
+	Resetting Stage = "resetting"
+)
+
+// Record is what a host remembers of its cluster. Every later release must read it.
+type Record struct {
+	Format      int    `json:"format"`
+	ClusterID   string `json:"clusterID"`
+	ClusterName string `json:"clusterName"`
+	// Manager is ManagerCLI, or names a manager inside a cluster.
+	Manager string        `json:"manager"`
+	Node    string        `json:"node"`
+	Role    v1alpha1.Role `json:"role"`
+	Stage   Stage         `json:"stage"`
+	// Fixed and Parts are those of the nodeconfig.Config that was applied.
+	Fixed map[string]string `json:"fixed,omitempty"`
+	Parts map[string]string `json:"parts,omitempty"`
+	// HooksDone is true once the afterSetup hooks have run, or if there were none.
+	HooksDone bool `json:"hooksDone,omitempty"`
+}
+
+// ManagerCLI is the Manager of a cluster that any operator's kk may change.
+const ManagerCLI = "cli"

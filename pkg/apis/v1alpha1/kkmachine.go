@@ -1,0 +1,123 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// KKMachine is one host of a cluster: what is wanted of it, and what was last seen. Its KKCluster writes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=kkm,categories=kk
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=".spec.clusterName"
+// +kubebuilder:printcolumn:name="Address",type=string,JSONPath=".spec.host.address"
+// +kubebuilder:printcolumn:name="Role",type=string,JSONPath=".spec.host.role"
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=".status.host.version"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="OS",type=string,JSONPath=".status.host.os",priority=1
+// +kubebuilder:printcolumn:name="Arch",type=string,JSONPath=".status.host.arch",priority=1
+type KKMachine struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec names the host, and what is asked of it.
+	Spec KKMachineSpec `json:"spec"`
+	// Status is what was last seen and done.
+	Status KKMachineStatus `json:"status,omitzero"`
+}
+
+// KKMachineSpec names a host, and what is asked of it.
+type KKMachineSpec struct {
+	// ClusterName names the KKCluster.
+	ClusterName string `json:"clusterName"`
+	// Host is the cluster's entry, with its defaults. It outlives the entry, so that the host can be reset.
+	Host ClusterHost `json:"host"`
+	// HostKeys are the only SSH keys that the host may show. They are pinned when it is first seen.
+	// +listType=atomic
+	HostKeys []string `json:"hostKeys,omitempty"`
+	// Work is the step that the cluster asks for now.
+	Work *MachineWork `json:"work,omitempty"`
+}
+
+// MachineWork asks for one step on a host.
+type MachineWork struct {
+	// ID differs for each request, which is acted on once.
+	ID string `json:"id"`
+	// Action is the kind of step.
+	Action Action `json:"action"`
+	// Through is the HOST:PORT of an API server that answers, for a join.
+	Through string `json:"through,omitempty"`
+}
+
+// MachinePhase is how far a host has come.
+//
+// +kubebuilder:validation:Enum=New;Provisioning;Ready;NotReady;Unreachable;Removing;Failed
+type MachinePhase string
+
+// The phases of a KKMachine.
+const (
+	MachineNew          MachinePhase = "New"
+	MachineProvisioning MachinePhase = "Provisioning"
+	MachineReady        MachinePhase = "Ready"
+	MachineNotReady     MachinePhase = "NotReady"
+	MachineUnreachable  MachinePhase = "Unreachable"
+	MachineRemoving     MachinePhase = "Removing"
+	MachineFailed       MachinePhase = "Failed"
+)
+
+// KKMachineStatus is what was last seen of a host, and done to it.
+type KKMachineStatus struct {
+	// Phase sums up the conditions.
+	Phase MachinePhase `json:"phase,omitempty"`
+	// Message explains the phase.
+	Message string `json:"message,omitempty"`
+	// ObservedGeneration is the generation of the spec that this status answers.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions are Ready, Reconciling and Stalled.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Joined is true once the host has been seen as a node.
+	Joined bool `json:"joined,omitempty"`
+	// Host is kept from the last time that the host answered.
+	Host HostInfo `json:"host,omitzero"`
+	// Work answers spec.work.
+	Work *MachineWorkStatus `json:"work,omitempty"`
+}
+
+// MachineWorkStatus is how far a step on a host has come.
+type MachineWorkStatus struct {
+	// ID is that of the request.
+	ID string `json:"id"`
+	// State is Running, Done or Failed.
+	State StepState `json:"state"`
+	// Pipeline names the run that does the work.
+	Pipeline string `json:"pipeline,omitempty"`
+	// Message says why it failed.
+	Message string `json:"message,omitempty"`
+}
+
+// HostInfo is what a host's configuration depends on, and what people ask about it.
+type HostInfo struct {
+	// Arch is the processor, in Go's spelling.
+	Arch string `json:"arch,omitempty"`
+	// OS is the distribution and its release.
+	OS string `json:"os,omitempty"`
+	// Kernel is the kernel's release.
+	Kernel string `json:"kernel,omitempty"`
+	// PackageFormat is deb or rpm, if the host can install either.
+	PackageFormat string `json:"packageFormat,omitempty"`
+	// ResolvConf is a file whose nameservers pods can reach. It is empty if the host has none, or only a local stub.
+	ResolvConf string `json:"resolvConf,omitempty"`
+	// Version is the Kubernetes release that is installed.
+	Version string `json:"version,omitempty"`
+}
+
+// KKMachineList is a list of KKMachines.
+//
+// +kubebuilder:object:root=true
+type KKMachineList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []KKMachine `json:"items"`
+}
