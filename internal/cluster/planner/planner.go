@@ -1,0 +1,66 @@
+// Package planner decides, from a spec and what was observed, which steps make a cluster as it is wanted. It touches nothing.
+package planner
+
+import (
+	"slices"
+
+	"kk.dev/kk/internal/bundle"
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/internal/cluster/nodeconfig"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// Input is all that a plan is made from. Hosts are known by the name of their Node.
+type Input struct {
+	// Name is the KKCluster's. ID is that of the keys in the store, or empty if it has none.
+	Name, ID string
+	// Spec is resolved.
+	Spec     *v1alpha1.KKClusterSpec
+	Machines []v1alpha1.KKMachine
+	// Hosts has the spec's hosts, at the spec's addresses, and those that only Machines name.
+	// With no ID they must have been asked for their Keys.
+	Hosts map[string]*facts.Host
+	// Cluster is nil if the API was not asked.
+	Cluster *facts.Cluster
+	// Configs has the spec's hosts that are reachable.
+	Configs map[string]*nodeconfig.Config
+	// Artifacts is nil if only the hosts are being checked. Images, packages and add-ons are then left alone.
+	Artifacts *bundle.Manifest
+	Addons    []Addon
+	// Delete resets all of the cluster's hosts. SkipUnreachable lets it leave out those that do not answer.
+	Delete, SkipUnreachable bool
+}
+
+// Addon is an add-on that is wanted.
+type Addon struct {
+	Name, Revision string
+	// Network is true for the pod network, which is applied in its step and waited for at the end.
+	Network bool
+}
+
+// Plan is a graph of steps, or the problems that forbid any.
+type Plan struct {
+	// ID is the cluster's. It is empty if a new cluster is to be made, with new keys.
+	ID string
+	// Steps are in an order in which they can be made. There are none if the plan is Refused.
+	Steps    []Step
+	Problems []v1alpha1.Problem
+	// Joined names the spec's hosts that are nodes already, reachable or not.
+	Joined []string
+}
+
+// Refused reports whether any problem is more than a warning.
+func (p Plan) Refused() bool {
+	return slices.ContainsFunc(p.Problems, func(p v1alpha1.Problem) bool { return !p.Warning })
+}
+
+// Step is one change, and its place in the graph.
+type Step struct {
+	v1alpha1.Step
+	// After holds the indexes of earlier steps that must have ended. If one failed or was skipped, and is not Optional, this one is skipped.
+	After []int
+	// MemberID is the etcd member that a LeaveEtcd removes. Its Host may be empty, or one that has no KKMachine.
+	MemberID uint64
+	// Optional steps do not hold back those after them by failing. The apply fails all the same.
+	Optional bool
+}
