@@ -2,7 +2,10 @@
 package facts
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"kk.dev/kk/pkg/apis/v1alpha1"
@@ -16,6 +19,8 @@ type Host struct {
 	Refused bool
 	// KeyChanged is set with Unreachable if the host showed another key than the pinned or known one.
 	KeyChanged bool
+	// BadRecord is set with Refused if the host's Record is damaged, or a later release's. Unreachable gives the remedy.
+	BadRecord bool
 	// HostKeys hold the key that the host showed, as "ssh-ed25519 AAAA...".
 	HostKeys []string
 
@@ -49,7 +54,7 @@ type Host struct {
 	Kubernetes bool
 	// EtcdData is true if the host holds an etcd member's data.
 	EtcdData bool
-	// Images maps the names in containerd to their digests. It is nil if containerd does not answer.
+	// Images maps the names of the images that kk put in containerd to their digests. It is nil if containerd does not answer.
 	Images map[string]string
 	// Stopped names those of kk's units that should be running and are not.
 	Stopped []string
@@ -91,3 +96,29 @@ type Record struct {
 
 // ManagerCLI is the Manager of a cluster that any operator's kk may change.
 const ManagerCLI = "cli"
+
+// RecordPath is where a host keeps its Record, and RecordFormat is the Format that this release writes.
+const (
+	RecordPath   = "/var/lib/kk/record.json"
+	RecordFormat = 1
+)
+
+// ParseRecord reads the text of a host's record. Its error names the remedy.
+func ParseRecord(text string) (*Record, error) {
+	var r Record
+	// A field of the wrong type does not keep the others from being read.
+	err := json.Unmarshal([]byte(text), &r)
+	if r.Format > RecordFormat {
+		return nil, fmt.Errorf("%s has format %d, and this kk reads only %d: use a newer kk", RecordPath, r.Format, RecordFormat)
+	}
+	stages := []Stage{Claimed, Prepared, Initializing, Joining, Joined, Resetting}
+	if err != nil || r.Format < 1 || r.ClusterID == "" || r.Manager == "" || !slices.Contains(stages, r.Stage) {
+		return nil, fmt.Errorf("%s is damaged, so kk cannot tell whose host this is: restore the file, or reinstall the host", RecordPath)
+	}
+	return &r, nil
+}
+
+// KeyFiles are what control planes share, under /etc/kubernetes/pki.
+func KeyFiles() []string {
+	return []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.key", "sa.pub"}
+}

@@ -1,0 +1,25 @@
+# Reads hosts, and changes nothing.
+- name: Observe
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Read the host
+      kk.observe:
+      register: seen
+
+    - name: Read the cluster's authorities
+      kk.authorities:
+      when: kk.authorities and seen.host.Kubernetes and seen.record is not none
+      register: found
+      no_log: true
+
+    - name: Report
+      set_stats:
+        data:
+          output:
+            host: "{{ seen.host }}"
+            record: "{{ seen.record }}"
+            authorities: "{{ found.files | default(none) }}"
+        per_host: true
+        aggregate: false
+      no_log: true
