@@ -2,6 +2,7 @@
 package blob
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,14 +11,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
 // Digest is "sha256:" and 64 hexadecimal digits.
 type Digest string
-
-var digestForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // Of returns the digest of data.
 func Of(data []byte) Digest {
@@ -29,7 +27,7 @@ func fromSum(sum []byte) Digest { return Digest("sha256:" + hex.EncodeToString(s
 
 // Check refuses anything but a digest, which keeps a bundle's text out of paths.
 func (d Digest) Check() error {
-	if !digestForm.MatchString(string(d)) {
+	if digits, ok := strings.CutPrefix(string(d), "sha256:"); !ok || len(digits) != 64 || strings.Trim(digits, "0123456789abcdef") != "" {
 		return fmt.Errorf("%q is not a SHA-256 digest", string(d))
 	}
 	return nil
@@ -81,33 +79,39 @@ func (s Store) Has(d Digest) bool {
 	return err == nil
 }
 
-// Read returns a small blob, checked.
+// Read returns a small blob, checked as by CopyTo.
 func (s Store) Read(d Digest) ([]byte, error) {
-	file, err := s.Open(d)
-	if err != nil {
+	var data bytes.Buffer
+	if err := s.CopyTo(&data, d); err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(file)
-	if got := Of(data); err == nil && got != d {
-		return nil, fmt.Errorf("%s is damaged: %w", file.Name(), &MismatchError{d, got})
-	}
-	return data, err
+	return data.Bytes(), nil
 }
 
-// Put stores what r holds, whole or not at all. If want is not empty, other content is refused.
-func (s Store) Put(r io.Reader, want Digest) (Digest, int64, error) {
-	if err := os.MkdirAll(filepath.Join(s.Dir, "sha256"), 0o700); err != nil {
-		return "", 0, err
-	}
-	file, err := os.CreateTemp(s.Dir, "incoming-")
+// Verify reads a blob, to check it as CopyTo does.
+func (s Store) Verify(d Digest) error { return s.CopyTo(io.Discard, d) }
+
+// CopyTo writes a blob to w. If it proves damaged, it is removed, so that the next run fetches it again,
+// and the error wraps both ErrMissing and a MismatchError.
+func (s Store) CopyTo(w io.Writer, d Digest) error {
+	file, err := s.Open(d)
 	if err != nil {
-		return "", 0, err
+		return err
 	}
-	defer os.Remove(file.Name())
 	defer file.Close()
+	_, _, err = Copy(w, file, d)
+	if mismatch, ok := errors.AsType[*MismatchError](err); ok && mismatch.Want == d {
+		removeIfSame(file)
+		return fmt.Errorf("%s was damaged (%w), so it is now %w; run the command again", file.Name(), err, ErrMissing)
+	}
+	return err
+}
+
+// Copy copies r to w, and returns its digest and size. If want is not empty, another digest is a MismatchError.
+func Copy(w io.Writer, r io.Reader, want Digest) (Digest, int64, error) {
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, hash), r)
+	// The wrapper hides a file's WriteTo, which would use a small buffer of its own.
+	size, err := io.CopyBuffer(io.MultiWriter(w, hash), struct{ io.Reader }{r}, make([]byte, 256<<10))
 	if err != nil {
 		return "", 0, err
 	}
@@ -115,8 +119,5 @@ func (s Store) Put(r io.Reader, want Digest) (Digest, int64, error) {
 	if want != "" && got != want {
 		return "", 0, &MismatchError{want, got}
 	}
-	if err := file.Sync(); err != nil {
-		return "", 0, err
-	}
-	return got, size, os.Rename(file.Name(), filepath.Join(s.Dir, "sha256", got.Hex()))
+	return got, size, nil
 }

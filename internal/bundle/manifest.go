@@ -14,6 +14,8 @@ type Manifest struct {
 	Images        []Image  `json:"images"`
 	// Base is the digest of the Manifest of the bundle whose blobs this one leaves out.
 	Base blob.Digest `json:"base,omitempty"`
+	// Earlier are the bases of Base, nearest first, if that is a delta too.
+	Earlier []blob.Digest `json:"earlier,omitempty"`
 }
 
 // FileKind says what a File is for.
