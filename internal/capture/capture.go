@@ -142,7 +142,7 @@ func exitCodeOf(err error) int {
 func (p *Project) locate(ctx context.Context) (err error) {
 	spec := &p.Pipeline.Spec
 	if p.Document != nil {
-		file := absolute(p.Dir, p.Document.Pos.File)
+		file := Absolute(p.Dir, p.Document.Pos.File)
 		p.base = filepath.Dir(file)
 		if len(spec.Playbooks) == 0 && spec.Inline == "" {
 			return &Mistakes{engine.ExitInvalid, value.Errorf(p.Document.PosOf("spec"), "a Pipeline needs spec.playbooks or spec.inline")}
@@ -160,7 +160,7 @@ func (p *Project) locate(ctx context.Context) (err error) {
 func (p *Project) findPlaybooks() error {
 	var errs []error
 	for _, name := range p.Pipeline.Spec.Playbooks {
-		path := absolute(p.base, name)
+		path := Absolute(p.base, name)
 		if info, err := os.Stat(path); err != nil && (strings.Contains(name, "://") || strings.HasPrefix(name, "git@")) {
 			errs = append(errs, errors.New("a playbook is a path, not a URL; for one in git, give --git URL --revision REF PATH"))
 		} else if err != nil {

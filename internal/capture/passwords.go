@@ -113,7 +113,7 @@ func (p *Project) openVaults(ctx context.Context) (*vault.Keyring, error) {
 				return nil, err
 			}
 			p.input.VaultPasswords = append(p.input.VaultPasswords, []byte(password))
-		} else if password, err := vault.ReadPassword(ctx, absolute(p.Dir, o.source), o.id); err != nil {
+		} else if password, err := vault.ReadPassword(ctx, Absolute(p.Dir, o.source), o.id); err != nil {
 			failures = append(failures, err)
 		} else {
 			p.input.VaultPasswords = append(p.input.VaultPasswords, []byte(password))

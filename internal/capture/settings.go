@@ -39,7 +39,7 @@ func (p *Project) settle() error {
 		Become: cfg.Become, BecomeUser: cfg.BecomeUser, BecomeMethod: cfg.BecomeMethod,
 	}
 	written, flags := p.Pipeline.Spec.Options, p.Flags
-	written.PrivateKeyFile, flags.PrivateKeyFile = absolute(p.base, written.PrivateKeyFile), absolute(p.Dir, flags.PrivateKeyFile)
+	written.PrivateKeyFile, flags.PrivateKeyFile = Absolute(p.base, written.PrivateKeyFile), Absolute(p.Dir, flags.PrivateKeyFile)
 	for _, layer := range []v1alpha1.Options{written, flags} {
 		// JSON leaves out the fields that are not set.
 		set, err := json.Marshal(layer)
@@ -72,8 +72,8 @@ func checkOptions(options *v1alpha1.Options) error {
 	return err
 }
 
-// absolute also expands ~, which a shell leaves alone in --flag=~/file.
-func absolute(dir, path string) string {
+// Absolute resolves a path that an operator wrote against dir. It also expands ~, which a shell leaves alone in --flag=~/file.
+func Absolute(dir, path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[2:])
 	}

@@ -119,6 +119,8 @@ func (x *execution) applyEffect(e effect, targets []*hostState) error {
 		return items
 	}
 	switch e.kind {
+	case control.SetStats:
+		x.host.reported = e.data
 	case control.AddHost:
 		vars, _ := e.data.At("vars").(*value.Map)
 		x.Inventory.AddRuntimeHost(value.String(e.data.At("name")), list("groups"), vars)

@@ -35,6 +35,8 @@ type Config struct {
 	Options Options
 	Retry   Retry
 
+	// OneTurn means that a failure will not be retried, so its receipts can go.
+	OneTurn bool
 	// Hosts has the run's ID and this executor's epoch. The engine sets Doubts, OnBoot and Warn.
 	Hosts   host.Options
 	Journal journal.Store
@@ -104,6 +106,8 @@ type Outcome struct {
 	Stats   []event.Stats
 	// Failures has the HostResult that stopped each host that did not finish.
 	Failures []event.Event
+	// Reported holds each host's last set_stats with per_host, unmasked.
+	Reported map[string]*value.Map
 	// Error is the mistake that ended the run, if one did. It was emitted too.
 	Error string
 }

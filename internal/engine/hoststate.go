@@ -16,6 +16,8 @@ type hostState struct {
 
 	// The rest belongs to whoever holds run.flow.
 	stats event.Stats
+	// reported is the data of the host's last set_stats.
+	reported *value.Map
 	// failed hosts run only rescue and always sections, and unreachable ones nothing.
 	failed, unreachable bool
 	// failure is the result that no rescue section took.

@@ -275,10 +275,13 @@ func (r *run) finish(ctx context.Context, cause error) (Outcome, error) {
 		}
 	}
 
-	outcome := Outcome{ExitCode: r.exitCode(), Stopped: stopped}
+	outcome := Outcome{ExitCode: r.exitCode(), Stopped: stopped, Reported: map[string]*value.Map{}}
 	for _, h := range r.allHosts() {
 		if h.stats != (event.Stats{Host: h.name}) {
 			outcome.Stats = append(outcome.Stats, h.stats)
+		}
+		if h.reported != nil {
+			outcome.Reported[h.name] = h.reported
 		}
 		if h.failure != nil {
 			outcome.Failures = append(outcome.Failures, *h.failure)
@@ -293,7 +296,7 @@ func (r *run) finish(ctx context.Context, cause error) (Outcome, error) {
 		return outcome, nil
 	case cause != nil:
 		return Outcome{}, cause
-	case outcome.ExitCode == ExitOK:
+	case outcome.ExitCode == ExitOK || r.OneTurn:
 		if err := r.receipts.clean(ctx); err != nil {
 			r.reporter.warn("", "the run's receipts could not be removed from every host: "+err.Error())
 		}

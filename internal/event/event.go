@@ -33,6 +33,9 @@ const (
 	Notice Type = "notice"
 	// Error has Text: a mistake that ends the run.
 	Error Type = "error"
+	// Step is a step of a cluster, and has Task and the Host or add-on. At its start it has no Status,
+	// and in Text what it will do. At its end it has Status, Seconds, and in Text why it failed.
+	Step Type = "step"
 	// Recap has Stats.
 	Recap Type = "recap"
 )

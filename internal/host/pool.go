@@ -31,6 +31,9 @@ type Options struct {
 	PinnedKeys map[string][]string
 	// Ask puts a question to the operator. ok is false if nobody is there.
 	Ask func(ctx context.Context, prompt string, echo bool) (answer string, ok bool, err error)
+	// Keys and OnAttempt are optional, and as in login.Options.
+	Keys      *login.Keyring
+	OnAttempt func(name string, attempt login.Attempt)
 	// Doubts holds, by Target.Key, the boot on which an earlier executor died with
 	// calls possibly in flight.
 	Doubts map[string]string
@@ -89,7 +92,7 @@ func NewPool(options Options) *Pool {
 	p.life, p.end = context.WithCancel(context.Background())
 	p.dialer = login.NewDialer(p.life, login.Options{
 		KnownHosts: options.KnownHosts, AcceptHostKeys: options.AcceptHostKeys, PinnedKeys: options.PinnedKeys,
-		Ask: options.Ask, Warn: options.Warn,
+		Ask: options.Ask, Warn: options.Warn, Keys: options.Keys, OnAttempt: options.OnAttempt,
 	})
 	return p
 }

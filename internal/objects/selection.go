@@ -57,7 +57,8 @@ func hasKind(arg string) bool { return strings.Contains(arg, "/") }
 func findKind(word string) (kube.Kind, bool) {
 	for _, kind := range kube.Kinds {
 		name := strings.TrimSuffix(strings.ToLower(word), "."+kind.Group)
-		if name == kind.Plural || name == kind.Singular() || slices.Contains(kind.ShortNames, name) {
+		// "clusters" and "machines" are Cluster API's in kubectl, but only kk's here.
+		if name == kind.Plural || name == kind.Singular() || "kk"+name == kind.Plural || "kk"+name == kind.Singular() || slices.Contains(kind.ShortNames, name) {
 			return kind, true
 		}
 	}

@@ -19,6 +19,14 @@ type Input struct {
 	RolesPath       []string `json:"rolesPath,omitempty"`
 	CollectionsPath []string `json:"collectionsPath,omitempty"`
 	Inline          *Inline  `json:"inline,omitempty"`
+	// Builtin is set if Playbooks are kk's own, under BuiltinDir. Sources is then empty.
+	Builtin bool `json:"builtin,omitempty"`
+	// Step is set for a step of a cluster, which is never retried, and whose results are kept for its reconciler.
+	Step bool `json:"step,omitempty"`
+	// PatienceSeconds, if set, is how long a lost link is tried again.
+	PatienceSeconds int `json:"patienceSeconds,omitempty"`
+	// Secrets are texts to mask.
+	Secrets []string `json:"secrets,omitempty"`
 	// Limit is the spec's, with its files read.
 	Limit string `json:"limit,omitempty"`
 	// Gathering and the rest come from ansible.cfg, or may hold a password.

@@ -9,6 +9,7 @@ import (
 
 	"kk.dev/kk/internal/runstore"
 	"kk.dev/kk/pkg/apis/v1alpha1"
+	consts "kk.dev/kk/pkg/const"
 )
 
 // Resumption is the operator's answer to a run that has stopped.
@@ -33,7 +34,7 @@ func (c *Client) LatestUnfinished(ctx context.Context, namespace string) (*v1alp
 	var busy *v1alpha1.Pipeline
 	for i := range all {
 		switch p := &all[i]; {
-		case p.Status.Phase == v1alpha1.PhaseSucceeded, p.DeletionTimestamp != nil, overtaken(p, all[:i]):
+		case p.Status.Phase == v1alpha1.PhaseSucceeded, p.DeletionTimestamp != nil, p.Labels[consts.ClusterLabel] != "", overtaken(p, all[:i]):
 		case c.Idle(ctx, p) != nil:
 			busy = cmp.Or(busy, p)
 		default:
@@ -55,6 +56,9 @@ func overtaken(p *v1alpha1.Pipeline, later []v1alpha1.Pipeline) bool {
 func (c *Client) Reopen(ctx context.Context, p *v1alpha1.Pipeline, answer Resumption) error {
 	if p.DeletionTimestamp != nil {
 		return fmt.Errorf("it is being deleted; `kk delete %s` finishes that", p.Name)
+	}
+	if cluster := p.Labels[consts.ClusterLabel]; cluster != "" {
+		return fmt.Errorf("it is a step of the cluster %s; run the same `kk apply` or `kk delete` again, which looks at the hosts first", cluster)
 	}
 	if p.Spec.Source.Upload == nil {
 		return errors.New("it has no stored sources, as kk did not create it; delete it, and create it with `kk apply -f`")

@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/kube"
@@ -21,16 +18,14 @@ import (
 
 // Submit stores a run. A Pipeline with no name gets one from its generateName or its first playbook,
 // and will be pruned. If hosts is set, it is stored as an Inventory that the Pipeline owns.
-//
-// The input comes first, so that a crash leaves either no Pipeline or one that can be resumed.
 func (c *Client) Submit(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alpha1.InventorySpec, input []byte) error {
-	inventoryName := withSuffix(p.Name)
+	inventoryName := runstore.NewName(p.Name)
 	if p.Name == "" {
 		if p.GenerateName == "" && len(p.Spec.Playbooks) > 0 {
 			file := filepath.Base(p.Spec.Playbooks[0])
 			p.GenerateName = strings.TrimSuffix(file, filepath.Ext(file))
 		}
-		p.Name, p.GenerateName = withSuffix(p.GenerateName), ""
+		p.Name, p.GenerateName = runstore.NewName(p.GenerateName), ""
 		inventoryName = p.Name
 		metav1.SetMetaDataLabel(&p.ObjectMeta, consts.PruneLabel, "true")
 	}
@@ -40,16 +35,7 @@ func (c *Client) Submit(ctx context.Context, p *v1alpha1.Pipeline, hosts *v1alph
 	if err := c.reach(ctx, p); err != nil {
 		return err
 	}
-	upload := runstore.Describe(p.Name, input)
-	p.Spec.Source.Upload = upload
-	err := kube.Explain(runstore.PutInput(ctx, c.API, p.Namespace, upload, input))
-	if err == nil {
-		err = c.create(ctx, p)
-	}
-	if err != nil && !kube.Transient(err) {
-		// Pruning gets what this cannot.
-		_ = runstore.DropInput(ctx, c.API, p.Namespace, upload)
-	}
+	err := runstore.Create(ctx, c.API, p, input)
 	if err != nil || hosts == nil {
 		return err
 	}
@@ -68,27 +54,4 @@ func (c *Client) reach(ctx context.Context, p *v1alpha1.Pipeline) error {
 	defer cancel()
 	err := kube.Retry(brief, func() error { return c.API.Get(ctx, client.ObjectKeyFromObject(p), &v1alpha1.Pipeline{}) })
 	return kube.Explain(client.IgnoreNotFound(err))
-}
-
-func (c *Client) create(ctx context.Context, p *v1alpha1.Pipeline) error {
-	created := time.Now().UTC().Format(time.RFC3339Nano)
-	metav1.SetMetaDataAnnotation(&p.ObjectMeta, consts.CreatedAnnotation, created)
-	err := kube.Retry(ctx, func() error { return c.API.Create(ctx, p) })
-	if !apierrors.IsAlreadyExists(err) {
-		return kube.Explain(err)
-	}
-	if err := kube.Get(ctx, c.API, client.ObjectKeyFromObject(p), p); err != nil || p.Annotations[consts.CreatedAnnotation] == created {
-		return err
-	}
-	return fmt.Errorf("there is already a run %q; choose another name, `kk resume %[1]s`, or `kk delete %[1]s`", p.Name)
-}
-
-var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
-
-func withSuffix(stem string) string {
-	stem = notInNames.ReplaceAllString(strings.ToLower(stem), "-")
-	if stem = strings.Trim(stem[:min(len(stem), 40)], "-"); stem == "" {
-		stem = "run"
-	}
-	return stem + "-" + rand.String(5)
 }

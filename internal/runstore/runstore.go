@@ -28,6 +28,7 @@ const (
 	partJournal   = "journal"
 	partLog       = "log"
 	partPasswords = "passwords"
+	partResults   = "results"
 	partLease     = "lease"
 )
 

@@ -66,6 +66,12 @@ func (l *live) update(e event.Event, now time.Time) {
 		for _, host := range hostsOf(e) {
 			l.start(host, e.Task, now)
 		}
+	case event.Step:
+		if e.Status == "" {
+			l.start(e.Host, e.Task, now)
+		} else {
+			l.finish(e.Host, e)
+		}
 	case event.Included:
 		for _, host := range e.Hosts {
 			delete(l.working, host)

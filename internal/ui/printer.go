@@ -59,6 +59,8 @@ func (p *printer) print(e event.Event) {
 		p.results(e)
 	case event.Included:
 		p.line(cyan, "included: "+p.path(e.Text)+" for "+SafeLine(strings.Join(e.Hosts, ", ")))
+	case event.Step:
+		p.step(e)
 	case event.Notice:
 		p.message(cyan, "", e)
 	case event.Warning:
@@ -204,7 +206,7 @@ func (p *printer) object(c color, head string, object json.RawMessage) {
 	case json.Indent(&indented, object, "", "    ") != nil:
 		p.lead(c, head+" => ", string(object))
 	default:
-		for line := range strings.SplitSeq(head+" => "+safeJSON(strings.TrimSpace(indented.String())), "\n") {
+		for line := range strings.SplitSeq(head+" => "+SafeJSON(strings.TrimSpace(indented.String())), "\n") {
 			p.line(c, line)
 		}
 	}

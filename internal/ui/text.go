@@ -16,8 +16,8 @@ func Safe(text string) string { return escape(text, "\n\t", spell) }
 // SafeLine is Safe for text that must stay on one line, such as a name or a table's cell.
 func SafeLine(text string) string { return escape(text, "", spell) }
 
-// safeJSON escapes what encoding/json lets through. The meaning stays, as such characters can only be in strings.
-func safeJSON(text string) string {
+// SafeJSON escapes what encoding/json lets through. The meaning stays, as such characters can only be in strings.
+func SafeJSON(text string) string {
 	return escape(text, "\n", func(r rune, _ byte) string { return fmt.Sprintf(`\u%04x`, r) })
 }
 

@@ -43,6 +43,8 @@ type Options struct {
 	NoColor bool
 	// HideOK and HideSkipped leave out such results, unless they have something to show.
 	HideOK, HideSkipped bool
+	// Steps prints a cluster's steps, and leaves the tasks inside them to the live region.
+	Steps bool
 }
 
 // UI shows events. It is safe for concurrent use. While it is open, nothing else should write to the terminal.
@@ -101,6 +103,9 @@ func open(stdout, stderr io.Writer, options Options, outScreen, errScreen screen
 	return u
 }
 
+// Live reports whether there is a live region, in which the progress of tasks shows.
+func (u *UI) Live() bool { return u.live != nil }
+
 // Show shows one event, within a moment.
 func (u *UI) Show(e event.Event) {
 	u.mu.Lock()
@@ -111,7 +116,7 @@ func (u *UI) Show(e event.Event) {
 	case e.Type == event.Warning || e.Type == event.Error:
 		u.notes.print(e)
 		u.flush()
-	default:
+	case !u.lines.Steps || e.Type == event.Step || e.Type == event.Notice:
 		u.lines.print(e)
 	}
 	if u.live != nil {
@@ -143,7 +148,7 @@ func (u *UI) encode(e event.Event) {
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	u.check(encoder.Encode(e))
-	u.pending.WriteString(safeJSON(line.String()))
+	u.pending.WriteString(SafeJSON(line.String()))
 }
 
 func (u *UI) flushWithin(delay time.Duration) {

@@ -5,7 +5,7 @@ package consts
 const (
 	// PipelineLabel is on every object that a Pipeline owns, and holds the Pipeline's UID.
 	PipelineLabel = "kk.dev/pipeline-uid"
-	// PartLabel says which part of a run an object holds: input, journal, log or passwords.
+	// PartLabel says which part of a run an object holds: input, journal, log, passwords or results.
 	PartLabel = "kk.dev/part"
 	// PruneLabel is "true" on the Pipelines that `kk run` named itself, which are deleted when old.
 	PruneLabel = "kk.dev/prune"

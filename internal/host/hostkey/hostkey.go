@@ -3,6 +3,7 @@ package hostkey
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -12,6 +13,24 @@ import (
 
 	"golang.org/x/crypto/ssh"
 )
+
+// ErrChanged matches the refusal of a key that is not the pinned or recorded one.
+var ErrChanged = errors.New("the host key has changed")
+
+type changedError string
+
+func (e changedError) Error() string      { return string(e) }
+func (changedError) Is(target error) bool { return target == ErrChanged }
+
+func changed(format string, args ...any) error { return changedError(fmt.Sprintf(format, args...)) }
+
+// Text returns a key as it is pinned. For a certificate, that is the key that it certifies.
+func Text(key ssh.PublicKey) string {
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		key = certificate.Key
+	}
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
 
 // Policy says which keys one host may have.
 type Policy struct {
@@ -128,7 +147,7 @@ func (v *Verifier) Check(key ssh.PublicKey) error {
 	}
 	shown := key.Type() + " " + ssh.FingerprintSHA256(key)
 	if len(v.Pinned) > 0 {
-		return fmt.Errorf("the host key of %s is %s, which is not one that the inventory pins; if the host was rebuilt, change the pin", v.Name, shown)
+		return changed("the host key of %s is %s, which is not one that the inventory pins; if the host was rebuilt, change the pin", v.Name, shown)
 	}
 	if certificate != nil && slices.ContainsFunc(v.known, (*entry).authority) {
 		err := v.checkCertificate(certificate)
@@ -154,7 +173,7 @@ func (v *Verifier) Check(key ssh.PublicKey) error {
 		v.Warn(fmt.Sprintf("its host key has changed to %s; going on, since StrictHostKeyChecking is off", shown))
 		return nil
 	default:
-		return fmt.Errorf("the host key of %s has changed: it is now %s, not the one in %s:%d. Someone may be intercepting the connection. If the host was rebuilt, run again with --accept-host-key %s",
+		return changed("the host key of %s has changed: it is now %s, not the one in %s:%d. Someone may be intercepting the connection. If the host was rebuilt, run again with --accept-host-key %s",
 			v.Name, shown, v.known[old].path, v.known[old].line, v.Name)
 	}
 	if len(v.Files) > 0 {

@@ -212,7 +212,7 @@ func (a *authentication) identities() []candidate {
 	add := func(name string, text []byte, err error, named bool) {
 		var id *identity
 		if err == nil {
-			id, err = a.dialer.keys.parse(name, text)
+			id, err = a.dialer.options.Keys.parse(name, text)
 		}
 		switch {
 		case err == nil:

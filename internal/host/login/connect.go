@@ -38,6 +38,9 @@ func (l *Link) connect(ctx context.Context) (*connection, error) {
 	began, pause := time.Now(), 50*time.Millisecond
 	for attempts := 1; ; {
 		c, err := l.connectOnce(ctx, settings)
+		if l.request.depth == 0 {
+			l.dialer.options.OnAttempt(l.request.Name, attemptOf(c, err))
+		}
 		progress := max(began.UnixNano(), l.dialer.loggedIn.Load())
 		switch {
 		case err == nil:
@@ -54,6 +57,13 @@ func (l *Link) connect(ctx context.Context) (*connection, error) {
 			return nil, err
 		}
 	}
+}
+
+func attemptOf(c *connection, err error) Attempt {
+	if err != nil {
+		return Attempt{Refused: IsPermanent(err), KeyChanged: errors.Is(err, hostkey.ErrChanged)}
+	}
+	return Attempt{HostKey: c.hostKey}
 }
 
 func address(s sshconfig.Settings) string { return net.JoinHostPort(s.HostName, strconv.Itoa(s.Port)) }
@@ -139,10 +149,14 @@ func (l *Link) handshake(ctx context.Context, w *wire, settings sshconfig.Settin
 	auth := &authentication{dialer: l.dialer, request: l.request, settings: settings, wire: w}
 	defer auth.close()
 	config.AuthCallback, config.BannerCallback = auth.next, auth.readBanner
-	var keyed atomic.Bool
+	var (
+		keyed   atomic.Bool
+		hostKey string
+	)
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
 		if !keyed.Swap(true) {
 			deadline.Reset(loginTime)
+			hostKey = hostkey.Text(key)
 		}
 		if err := verifier.Check(key); err != nil {
 			return permanent{err}
@@ -167,7 +181,7 @@ func (l *Link) handshake(ctx context.Context, w *wire, settings sshconfig.Settin
 		}
 		return nil, err
 	}
-	c := &connection{Client: ssh.NewClient(conn, channels, requests), wire: w}
+	c := &connection{Client: ssh.NewClient(conn, channels, requests), wire: w, hostKey: hostKey}
 	if settings.ForwardAgent != "" {
 		if err := agent.ForwardToRemote(c.Client, settings.ForwardAgent); err != nil {
 			l.dialer.warnOnce(l.request.Name, "cannot forward the ssh agent: "+err.Error())

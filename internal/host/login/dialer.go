@@ -21,6 +21,18 @@ type Options struct {
 	PinnedKeys map[string][]string
 	Ask        func(ctx context.Context, prompt string, echo bool) (answer string, ok bool, err error)
 	Warn       func(host, text string)
+	// Keys, if set, is shared with other Dialers.
+	Keys *Keyring
+	// OnAttempt, if set, hears how each attempt to log in to a host went.
+	OnAttempt func(name string, attempt Attempt)
+}
+
+// Attempt is what one try at logging in showed.
+type Attempt struct {
+	// HostKey is the key that the host proved to have, if the login succeeded.
+	HostKey string
+	// Refused means that another try would fail too, and KeyChanged that the host's key is why.
+	Refused, KeyChanged bool
 }
 
 // Request names a host and the credentials for it.
@@ -48,7 +60,6 @@ type Dialer struct {
 	life       context.Context
 	config     sshconfig.Files
 	hostKeys   hostkey.Store
-	keys       keyring
 	handshakes chan struct{}
 	// loggedIn is when any login last succeeded, in Unix nanoseconds.
 	loggedIn atomic.Int64
@@ -60,6 +71,12 @@ type Dialer struct {
 
 // NewDialer returns a dialer whose connections all close when life ends.
 func NewDialer(life context.Context, options Options) *Dialer {
+	if options.Keys == nil {
+		options.Keys = &Keyring{}
+	}
+	if options.OnAttempt == nil {
+		options.OnAttempt = func(string, Attempt) {}
+	}
 	return &Dialer{options: options, life: life, handshakes: make(chan struct{}, maxHandshakes)}
 }
 

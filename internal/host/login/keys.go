@@ -13,8 +13,8 @@ import (
 
 const maxPassphrases = 3
 
-// keyring parses each key once, so that its passphrase is asked for once.
-type keyring struct {
+// Keyring parses each key once, so that its passphrase is asked for once. Its zero value is ready.
+type Keyring struct {
 	mu     sync.Mutex
 	byText map[string]*identity
 }
@@ -31,7 +31,7 @@ type identity struct {
 	err      error
 }
 
-func (k *keyring) parse(name string, text []byte) (*identity, error) {
+func (k *Keyring) parse(name string, text []byte) (*identity, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	key := name + "\x00" + string(text)

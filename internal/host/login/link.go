@@ -44,7 +44,8 @@ type attempt struct {
 // connection is a logged-in client.
 type connection struct {
 	*ssh.Client
-	wire *wire
+	wire    *wire
+	hostKey string
 	// used is true once a session has been opened, and full while no more can be.
 	used, full atomic.Bool
 }

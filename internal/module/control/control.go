@@ -47,6 +47,8 @@ const (
 	SetFacts    EffectKind = "facts"
 	SetVars     EffectKind = "vars"
 	SetGathered EffectKind = "gathered"
+	// SetStats has what set_stats reports for a host.
+	SetStats EffectKind = "stats"
 	// AddHost has name, groups and vars.
 	AddHost EffectKind = "host"
 	// AddToGroup has group and parents.

@@ -78,11 +78,14 @@ type setStatsArgs struct {
 	Aggregate bool       `arg:"aggregate" default:"true" doc:"Mark them as adding to earlier ones."`
 }
 
-func setStats(_ context.Context, _ Run, _ *module.Task, args *setStatsArgs) (module.Result, error) {
+func setStats(_ context.Context, run Run, _ *module.Task, args *setStatsArgs) (module.Result, error) {
 	for name := range args.Data.All() {
 		if err := value.CheckName(name); err != nil {
 			return module.Result{}, err
 		}
+	}
+	if args.PerHost {
+		run.Affect(SetStats, args.Data)
 	}
 	stats := value.NewMap("data", args.Data, "per_host", args.PerHost, "aggregate", args.Aggregate)
 	return module.Result{Data: value.NewMap("ansible_stats", stats), Show: true}, nil

@@ -12,7 +12,6 @@ import (
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/inventory"
 	"kk.dev/kk/internal/runinput"
-	"kk.dev/kk/internal/source"
 	"kk.dev/kk/internal/vault"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -22,6 +21,7 @@ func (t *turn) hostAccess(in *runinput.Input) engine.Config {
 	spec, status := &t.pipeline.Spec, &t.pipeline.Status
 	config := engine.Config{Journal: t.store.Journal(), Hosts: host.Options{
 		RunID: string(t.pipeline.UID), Epoch: int64(t.lease.Epoch), Dir: in.Dir, LocalState: t.LocalState, Ask: t.Ask,
+		Keys: t.Keys, Patience: time.Duration(in.PatienceSeconds) * time.Second,
 	}}
 	// Consent to a changed key is for the key of that day, so it is not carried over to later turns.
 	if status.StartTime == nil {
@@ -36,14 +36,11 @@ func (t *turn) hostAccess(in *runinput.Input) engine.Config {
 // configure joins the spec, the stored input and the Secrets that they name.
 func (t *turn) configure(ctx context.Context, in *runinput.Input) (engine.Config, error) {
 	spec, config := &t.pipeline.Spec, t.hostAccess(in)
-	snapshot, err := source.Unpack(in.Sources)
-	if err != nil {
+	var err error
+	if config.Files, err = in.Files(spec.Inline); err != nil {
 		return config, err
 	}
 	config.Playbooks, config.RolesPath, config.CollectionsPath = in.Playbooks, in.RolesPath, in.CollectionsPath
-	config.Files = func(changedByRun func(time.Time) bool) source.FS {
-		return in.Inline.Over(snapshot.View(changedByRun), spec.Inline)
-	}
 	config.Keys = vault.NewKeyring(runinput.Texts(in.VaultPasswords)...)
 	var errs [3]error
 	config.Inventory, errs[0] = inventory.Unmarshal(in.Inventory, config.Keys)
@@ -53,7 +50,10 @@ func (t *turn) configure(ctx context.Context, in *runinput.Input) (engine.Config
 		return config, fmt.Errorf("reading the run's sources: %w", err)
 	}
 
-	config.Options = engineOptions(&spec.Options, in)
+	if in.Builtin {
+		config.ExtraVars.Set("kk_blobs", t.Blobs)
+	}
+	config.Options, config.OneTurn = engineOptions(&spec.Options, in), in.Step
 	if retry := spec.Retry; retry != nil {
 		config.Retry = engine.Retry{Count: int(retry.Attempt), SkipFailed: retry.SkipFailed, RetryUnknown: retry.Unknown}
 	}
@@ -64,6 +64,7 @@ func (t *turn) configure(ctx context.Context, in *runinput.Input) (engine.Config
 	config.Options.Target.Password = cmp.Or(fresh.Login, string(in.Password))
 	config.Options.BecomeAs.Password = cmp.Or(fresh.Become, string(in.BecomePassword))
 	config.Secrets = append(runinput.Texts(in.VaultPasswords), config.Options.Target.Password, config.Options.BecomeAs.Password)
+	config.Secrets = append(config.Secrets, in.Secrets...)
 	if in.Credentials {
 		err = t.addCredentials(ctx, &config)
 	}

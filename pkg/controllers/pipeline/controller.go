@@ -16,20 +16,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"kk.dev/kk/internal/host/login"
 	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/lease"
 	"kk.dev/kk/pkg/apis/v1alpha1"
+	consts "kk.dev/kk/pkg/const"
 )
 
 // Options set up the reconciler.
 type Options struct {
 	// Only is the Pipeline to reconcile.
 	Only types.NamespacedName
+	// Executor, if set, picks the Pipelines in Only's namespace that have it as their consts.ExecutorLabel, in place of one by name.
+	Executor string
+	// Blobs is the folder of the blob store, which builtin playbooks read.
+	Blobs string
 	// Report, if set, hears of what cannot be told through the API, which may itself be
 	// what failed. The Pipeline is tried again later unless the Manager is stopped.
 	Report func(error)
 	// Ask, if set, puts a question to the operator, such as for a key's passphrase. ok is false if nobody is there.
 	Ask func(ctx context.Context, prompt string, echo bool) (answer string, ok bool, err error)
+	// Keys, if set, is shared by all runs, so that a cluster's many ask for a passphrase once.
+	Keys *login.Keyring
 	// LocalState is a private folder for the receipts of the local connection.
 	LocalState string
 	// RenewInterval is how often the Lease is renewed. The default is a third of its duration.
@@ -46,6 +54,9 @@ type reconciler struct {
 	news map[types.NamespacedName]chan *v1alpha1.Pipeline
 }
 
+// maxRuns is above the number of steps that a cluster takes at once, so that none waits for a worker.
+const maxRuns = 256
+
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Add puts the reconciler in a Manager.
@@ -61,8 +72,12 @@ func Add(mgr manager.Manager, options Options) error {
 		options.RenewInterval = lease.Duration / 3
 	}
 	r := &reconciler{Options: options, client: c, news: map[types.NamespacedName]chan *v1alpha1.Pipeline{}}
+	workers := 1
+	if options.Executor != "" {
+		workers = maxRuns
+	}
 	// A panic in the engine leaves its goroutines at work, so the process must not try again beside them.
-	ctrl, err := controller.New("pipeline", mgr, controller.Options{Reconciler: r, RecoverPanic: new(false)})
+	ctrl, err := controller.New("pipeline", mgr, controller.Options{Reconciler: r, MaxConcurrentReconciles: workers, RecoverPanic: new(false)})
 	if err != nil {
 		return err
 	}
@@ -77,6 +92,9 @@ func (r *reconciler) watch(ctx context.Context, informers cache.Informers, q que
 	}
 	changed := func(object any) {
 		p := object.(*v1alpha1.Pipeline)
+		if r.Executor != "" && p.Labels[consts.ExecutorLabel] != r.Executor {
+			return
+		}
 		r.tell(client.ObjectKeyFromObject(p), p)
 		q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
 	}
@@ -93,7 +111,9 @@ func (r *reconciler) watch(ctx context.Context, informers cache.Informers, q que
 			}
 		},
 	})
-	q.Add(reconcile.Request{NamespacedName: r.Only})
+	if r.Executor == "" {
+		q.Add(reconcile.Request{NamespacedName: r.Only})
+	}
 	return err
 }
 

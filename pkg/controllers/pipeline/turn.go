@@ -79,7 +79,14 @@ func (t *turn) execute(ctx context.Context) error {
 	if err != nil {
 		return t.refuse(ctx, err)
 	}
+	var results hostResults
+	if input.Step {
+		config.Hosts.OnAttempt = results.noteLogin
+	}
 	end, err := t.run(ctx, config)
+	if err == nil && input.Step {
+		err = results.keep(ctx, t.store, end.outcome)
+	}
 	if errors.Is(err, host.ErrSuperseded) || errors.Is(err, lease.ErrLost) {
 		return err
 	}
