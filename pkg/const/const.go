@@ -28,6 +28,14 @@ const (
 	// RequestAnnotation asks for a KKCluster to be reconciled, whenever it changes. If it names a Plan,
 	// the steps that erase something must be among that Plan's.
 	RequestAnnotation = "kk.dev/request"
+	// AddonAnnotation is on the objects that an add-on made in a cluster, and holds its name. No others are pruned.
+	AddonAnnotation = "kk.dev/addon"
+	// AddonRevisionAnnotation is on the versions of a Helm release that kk made, and holds the add-on's revision.
+	AddonRevisionAnnotation = "kk.dev/addon-revision"
+	// LabelledAnnotation is on a managed cluster's Node, and lists in JSON the labels and taints that kk set.
+	LabelledAnnotation = "kk.dev/labelled"
+	// CordonedAnnotation is on a Node that kk cordoned. kk lifts no other cordon.
+	CordonedAnnotation = "kk.dev/cordoned"
 )
 
 // ReceiptsFinalizer keeps a Pipeline until an executor has tried to remove its receipts from the hosts.

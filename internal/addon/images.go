@@ -1,0 +1,114 @@
+package addon
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+// Images returns every image that the add-on's pods name, sorted, as containerd spells them.
+func (a *Addon) Images() ([]string, error) {
+	var images []string
+	var problems []error
+	for _, use := range a.imageUses() {
+		if image, err := normalize(use.image); err == nil {
+			images = append(images, image)
+		} else if use.owner.builtIn() {
+			// In a custom resource it may be a pattern or a placeholder.
+			problems = append(problems, fmt.Errorf("%s: %s: %w", use.origin, use.owner, err))
+		}
+	}
+	slices.Sort(images)
+	return slices.Compact(images), a.fail(errors.Join(problems...))
+}
+
+// Warnings returns what is legal but may fail, such as a pod that cannot start without a registry.
+func (a *Addon) Warnings() []string {
+	warnings := slices.Clone(a.warnings)
+	for _, use := range a.imageUses() {
+		image, err := normalize(use.image)
+		switch {
+		case err != nil:
+		case use.policy == "Always":
+			warnings = append(warnings, fmt.Sprintf("%s always pulls %s, and cannot start without a registry; set its pull policy to IfNotPresent", use.owner, image))
+		case use.policy == "" && strings.HasSuffix(image, ":latest"):
+			warnings = append(warnings, fmt.Sprintf("%s always pulls %s because of its tag, and cannot start without a registry; "+
+				"name a version, or set its pull policy to IfNotPresent", use.owner, image))
+		}
+	}
+	for i, warning := range warnings {
+		warnings[i] = "add-on " + a.Name + ": " + a.secrets.apply(warning)
+	}
+	return slices.Compact(warnings)
+}
+
+type imageUse struct {
+	image, policy, origin string
+	owner                 ref
+}
+
+func (a *Addon) imageUses() []imageUse {
+	var uses []imageUse
+	for _, o := range slices.Concat(a.objects, a.hooks) {
+		owner := o.ref(a.namespace)
+		if owner.groupKind() == kindCRD {
+			continue
+		}
+		found := func(image, policy string) {
+			// Istio's injector replaces "auto".
+			if image != "" && image != "auto" {
+				uses = append(uses, imageUse{image, policy, o.origin, owner})
+			}
+		}
+		findImages(o.Object, found)
+		// Operators' resources, such as Prometheus, name their main image so. Without a tag, the operator adds one.
+		if image := nested[string](o.Object, "spec", "image"); strings.Contains(image[strings.LastIndex(image, "/")+1:], ":") {
+			found(image, nested[string](o.Object, "spec", "imagePullPolicy"))
+		}
+	}
+	return uses
+}
+
+// findImages looks for lists of containers and volumes at any depth, so that it needs to know no kind.
+func findImages(value any, found func(image, policy string)) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			findImages(item, found)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			items, _ := value[key].([]any)
+			for _, item := range items {
+				fields, _ := item.(map[string]any)
+				if key == "containers" || key == "sidecars" || strings.HasSuffix(key, "Containers") {
+					found(nested[string](fields, "image"), nested[string](fields, "imagePullPolicy"))
+				} else if key == "volumes" {
+					found(nested[string](fields, "image", "reference"), nested[string](fields, "image", "pullPolicy"))
+				}
+			}
+			findImages(value[key], found)
+		}
+	}
+}
+
+// normalize spells an image as containerd does, which drops the tag beside a digest.
+func normalize(image string) (string, error) {
+	reference, err := name.ParseReference(image)
+	if err != nil {
+		return "", fmt.Errorf("%q is not the name of an image", image)
+	}
+	repository := reference.Context()
+	registry, separator := repository.RegistryStr(), ":"
+	if registry == name.DefaultRegistry {
+		registry = "docker.io"
+	}
+	if _, pinned := reference.(name.Digest); pinned {
+		separator = "@"
+	}
+	return registry + "/" + repository.RepositoryStr() + separator + reference.Identifier(), nil
+}
