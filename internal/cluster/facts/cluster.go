@@ -18,8 +18,16 @@ type Cluster struct {
 type Node struct {
 	Name, Address, Version string
 	Role                   v1alpha1.Role
-	Ready, Cordoned        bool
-	// Labels and Taints are those that kk set and that are still as it set them. Taints are spelled as in a spec.
+	// Ready is false also while the kubelet's lease does not bear the condition out, as after a power cut.
+	Ready    bool
+	Cordoned bool
+	// Labelled is true if a Label step has run, and needs no repeat but for a change in the three fields below.
+	// A cordon left by a Drain step makes it false, as does a change to the role's label or taint.
+	Labelled bool
+	// Schedulable is what the Label step was told, for a control plane. For a worker it is true.
+	Schedulable bool
+	// Labels and Taints are those of the spec that kk set and that are still as it set them.
+	// Taints are sorted, and spelled as corev1.Taint.ToString does.
 	Labels map[string]string
 	Taints []string
 }
@@ -30,6 +38,9 @@ type Member struct {
 	// Name is empty for a member that was added and has not started.
 	Name string
 	// Address is the IP address in its peer URL.
-	Address          string
-	Learner, Healthy bool
+	Address string
+	Learner bool
+	// Healthy is true if a voter served a read through the quorum, or a learner knows its leader.
+	// While its pod is not yet in the API, it is true if a healthy member is in touch with it.
+	Healthy bool
 }
