@@ -204,8 +204,20 @@ func (r *Recorder) readStream(path string) (*entry, error) {
 	return e, nil
 }
 
-// Open copies the file whatever its size, until 64 MiB have been copied so. After that it keeps a reference.
+// Open keeps the file as Add does while only its head is read, as in a look for a vault's header.
+// Reading on copies it whatever its size, until 64 MiB have been copied so. After that it keeps a reference.
 func (r *Recorder) Open(path string) (io.ReadSeekCloser, error) {
+	if info, err := r.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() <= defaultLimits.addedFile {
+		return r.openWhole(path)
+	}
+	head, err := Disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &glimpse{ReadSeekCloser: head, whole: func() (io.ReadSeekCloser, error) { return r.openWhole(path) }}, nil
+}
+
+func (r *Recorder) openWhole(path string) (io.ReadSeekCloser, error) {
 	e, err := r.content(path)
 	if err != nil {
 		return nil, err
@@ -215,7 +227,7 @@ func (r *Recorder) Open(path string) (io.ReadSeekCloser, error) {
 	return memoryFile{bytes.NewReader(e.data)}, nil
 }
 
-// ReadFile keeps the file as Open does.
+// ReadFile keeps the file as reading all of it through Open does.
 func (r *Recorder) ReadFile(path string) ([]byte, error) {
 	e, err := r.content(path)
 	if err != nil {
