@@ -215,9 +215,25 @@ spec:
                     - Reset
                     - Forget
                     type: string
+                  clusterGeneration:
+                    description: ClusterGeneration is that of the KKCluster which
+                      the step was planned from. Any other fails the step.
+                    format: int64
+                    type: integer
+                  clusterID:
+                    description: ClusterID is the cluster that the host is to belong
+                      to, or that a Reset erases.
+                    type: string
                   id:
                     description: ID differs for each request, which is acted on once.
                     type: string
+                  servers:
+                    description: Servers are where kk itself reaches the API, to make
+                      a join's token.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   through:
                     description: Through is the HOST:PORT of an API server that answers,
                       for a join.

@@ -15,7 +15,7 @@ const (
 	ClusterApplying ClusterPhase = "Applying"
 	// ClusterReady means that the spec is met, every node is Ready and DNS answers.
 	ClusterReady ClusterPhase = "Ready"
-	// ClusterDegraded means that all that could be done is done, but a node that had joined is out of reach.
+	// ClusterDegraded means that all that could be done is done, but a node is out of reach, or there is no pod network.
 	ClusterDegraded ClusterPhase = "Degraded"
 	// ClusterRefused means that status.problems kept kk from changing anything.
 	ClusterRefused ClusterPhase = "Refused"

@@ -44,8 +44,15 @@ type MachineWork struct {
 	ID string `json:"id"`
 	// Action is the kind of step.
 	Action Action `json:"action"`
+	// ClusterID is the cluster that the host is to belong to, or that a Reset erases.
+	ClusterID string `json:"clusterID,omitempty"`
+	// ClusterGeneration is that of the KKCluster which the step was planned from. Any other fails the step.
+	ClusterGeneration int64 `json:"clusterGeneration,omitempty"`
 	// Through is the HOST:PORT of an API server that answers, for a join.
 	Through string `json:"through,omitempty"`
+	// Servers are where kk itself reaches the API, to make a join's token.
+	// +listType=atomic
+	Servers []string `json:"servers,omitempty"`
 }
 
 // MachinePhase is how far a host has come.
