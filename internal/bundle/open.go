@@ -87,10 +87,13 @@ func CloseAll(bundles []*Bundle) {
 	}
 }
 
+// BaseFirst orders bundles so that each delta follows those it builds on.
+func BaseFirst(a, b *Bundle) int { return len(a.Manifest.bases()) - len(b.Manifest.bases()) }
+
 // fault names the bundle in an error.
 func (b *Bundle) fault(err error) error {
 	if _, ok := errors.AsType[damage](err); ok {
-		return fmt.Errorf("bundle %s: %w\n  Copy it again from where it was made, or make it anew.", b.Path, err) //nolint:staticcheck // a remedy is a sentence
+		return fmt.Errorf("bundle %s: %w\n  Copy it again from where it was made, or make it anew", b.Path, err)
 	}
 	return fmt.Errorf("bundle %s: %w", b.Path, err)
 }
@@ -220,8 +223,8 @@ func (b *Bundle) readDocument(digest blob.Digest) ([]byte, error) {
 	return text, err
 }
 
-// Carries reports whether the archive itself holds all of a file or image, given its Digest. A delta may not.
-func (b *Bundle) Carries(digest blob.Digest) bool {
+// carries reports whether the archive itself holds all of a file or image, given its Digest. A delta may not.
+func (b *Bundle) carries(digest blob.Digest) bool {
 	it := b.layout.byDigest[digest]
 	if it == nil || !b.holds(digest) {
 		return false
