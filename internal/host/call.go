@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"kk.dev/kk/internal/clock"
@@ -39,7 +40,7 @@ func (sh shell) Run(ctx context.Context, call Call) (Result, error) {
 		return Result{}, err
 	}
 	t := &attempt{shell: sh, call: call, suspect: sh.machine.suspectBoot()}
-	if call.Input != nil && call.Input.Size <= maxInline {
+	if call.Input != nil && !call.Input.Stream && call.Input.Size <= maxInline {
 		var err error
 		if t.inline, err = readSmall(call.Input); err != nil {
 			return Result{}, err
@@ -62,6 +63,8 @@ func validate(call Call) error {
 		return fmt.Errorf("the call id %q is not 1 to 100 characters of [A-Za-z0-9._-]", call.ID)
 	case strings.ContainsRune(call.Script, 0), call.Input != nil && strings.ContainsRune(call.Input.Near, 0):
 		return errors.New("a command or path cannot hold a NUL byte")
+	case call.Input != nil && call.Input.Stream && !call.Repeatable:
+		return errors.New("a script that reads a stream must be harmless to repeat")
 	}
 	return nil
 }
@@ -148,8 +151,11 @@ func (t *attempt) start(ctx context.Context, s *session) (answer, error) {
 	if s.root {
 		t.dismissOthers(ctx)
 	}
-	steps := []string{"_kk_new " + t.call.ID}
 	input := t.call.Input
+	if input != nil && input.Stream {
+		return t.startStream(ctx, s)
+	}
+	steps := []string{"_kk_new " + t.call.ID}
 	large := input != nil && input.Size > maxInline
 	if large {
 		steps = append(steps, receiveStep(input, t.dir))
@@ -169,6 +175,17 @@ func (t *attempt) start(ctx context.Context, s *session) (answer, error) {
 	}
 	delivered()
 	return s.read(ctx)
+}
+
+// startStream runs a script while its input is sent.
+func (t *attempt) startStream(ctx context.Context, s *session) (answer, error) {
+	s.request(fmt.Sprintf("_kk_anew %s && _kk_claim && _kk_stream %d %s", t.call.ID, t.call.Input.Size, t.runStep()))
+	var whole atomic.Bool
+	a, err := upload(ctx, s, t.call.Input, &t.pool.killed, func() { whole.Store(true) })
+	if !whole.Load() && t.call.Input.Size > 0 {
+		s.close() // the script was killed, and its shell has left
+	}
+	return a, err
 }
 
 // dismissOthers ends the idle shells of become users before root acts. They would

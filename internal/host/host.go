@@ -92,6 +92,10 @@ type Input struct {
 	// Near is the folder that the content will end up in, so that a large file
 	// can be staged on the same file system.
 	Near string
+	// Stream gives the content to Script as its standard input, as it arrives, and stores none of it.
+	// Script must be Repeatable, and must cope with content that ends early: it is stopped and run
+	// anew when the call is sent again, whatever its receipt says.
+	Stream bool
 	// Progress, if set, is told how many bytes have been sent.
 	Progress func(sent int64)
 }

@@ -11,7 +11,7 @@ _kk_umask=$(umask)
 umask 077
 _kk_newline='
 '
-_kk_proc=
+_kk_flow= _kk_proc=
 [ -r /proc/self/stat ] && _kk_proc=yes
 
 _kk_say() { printf '\036%s %s\n' "$_kk_mark" "$*"; }
@@ -142,6 +142,33 @@ _kk_receive() {
   exit 1 # what is left of the file must not be read as commands
 }
 
+# A stream cannot be taken up again, so what an earlier try of call $1 left is stopped and forgotten.
+_kk_anew() {
+  _kk_at=$kk_dir/$1 kk_input=
+  _kk_current || return
+  [ -e "$_kk_at.r" ] || return 0
+  while _kk_halt interrupt; do sleep 0.1 || sleep 1; done
+  rm -f "$_kk_at.o" "$_kk_at.e" "$_kk_at.r"
+}
+
+# Runs the step $2... with the next $1 bytes as its script's standard input.
+_kk_stream() {
+  _kk_flow=$1 _kk_taken=$_kk_at.$$.t
+  shift
+  "$@"
+  _kk_flow=
+  [ -e "$_kk_taken" ] || exit 1 # what is left of the stream must not be read as commands
+  rm -f "$_kk_taken"
+}
+
+_kk_take() {
+  if dd iflag=fullblock,count_bytes count=0 </dev/null >/dev/null; then
+    dd iflag=fullblock,count_bytes bs=128k count="$_kk_flow"
+  else
+    head -c "$_kk_flow"
+  fi && true >"$_kk_taken"
+}
+
 _kk_unstage() { [ -s "$1" ] && rm -f "$(cat "$1")"; }
 
 # An input in our own folder is emptied, which needs no process. It goes with the folder.
@@ -199,13 +226,24 @@ _kk_run() {
 }
 
 _kk_spawn() {
+  if [ "$_kk_flow" ]; then
+    _kk_say ready
+    # One subshell holds both ends, so that halting it stops both.
+    (_kk_take | { _kk_evaluate; cat >/dev/null; exit "$_kk_status"; })
+    _kk_status=$?
+  else
+    _kk_evaluate </dev/null
+  fi
+}
+
+_kk_evaluate() {
   (
     unset _kk_mark
     umask "$_kk_umask"
     set --
     [ -z "$_kk_cwd" ] || cd "$_kk_cwd" || exit
     eval "$_kk_script"
-  ) </dev/null >&8 2>&9 8>&- 9>&-
+  ) >&8 2>&9 8>&- 9>&-
   _kk_status=$?
 }
 
