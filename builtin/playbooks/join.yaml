@@ -34,6 +34,7 @@
             command: join
             config: "{{ kk.kubeadm }}"
             endpoint: "{{ kk.endpoint }}"
+            detour: "{{ kk.detour }}"
 
     - name: Record that the host is a node
       kk.record:

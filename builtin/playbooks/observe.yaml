@@ -9,7 +9,7 @@
 
     - name: Read the cluster's authorities
       kk.authorities:
-      when: kk.authorities and seen.host.Kubernetes and seen.record is not none
+      when: kk.authorities and seen.record is not none
       register: found
       no_log: true
 

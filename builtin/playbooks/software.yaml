@@ -13,6 +13,7 @@
 - name: Write settings and start services
   kk.services:
     files: "{{ kk.files }}"
+    ipv6: "{{ kk.ipv6 }}"
     haproxy: "{{ kk.haproxy.digest | default(none) }}"
 
 - name: Load images

@@ -10,7 +10,7 @@
         purpose: update
         node: "{{ kk.node }}"
         role: "{{ kk.role }}"
-        stages: [joined]
+        stages: [initializing, joining, joined]
 
     - import_tasks: software.yaml
 

@@ -117,8 +117,3 @@ func ParseRecord(text string) (*Record, error) {
 	}
 	return &r, nil
 }
-
-// KeyFiles are what control planes share, under /etc/kubernetes/pki.
-func KeyFiles() []string {
-	return []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.key", "sa.pub"}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"kk.dev/kk/internal/childrun"
 	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/cluster/nodeconfig"
+	"kk.dev/kk/internal/cluster/pki"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -27,7 +29,9 @@ type Task struct {
 	// Keys are the authorities, by path under /etc/kubernetes/pki. A worker is sent only ca.crt.
 	Keys map[string][]byte
 	// Token is the one in Kubeadm, to be masked.
-	Token         string
+	Token string
+	// Through is the IP:PORT at which hosts reach a control plane that answers, for a Join. haproxy may not list it, if it is leaving.
+	Through       string
 	HasAfterHooks bool
 }
 
@@ -53,6 +57,7 @@ type software struct {
 	Images   []bundle.Image    `json:"images"`
 	HAProxy  *bundle.Image     `json:"haproxy"`
 	Files    []file            `json:"files"`
+	IPv6     bool              `json:"ipv6"`
 	Fixed    map[string]string `json:"fixed"`
 	Parts    map[string]string `json:"parts"`
 }
@@ -68,6 +73,8 @@ type bootstrap struct {
 	Kubeadm     string            `json:"kubeadm"`
 	Authorities map[string]string `json:"authorities"`
 	HooksDone   bool              `json:"hooks_done"`
+	// Detour is a further backend for haproxy, while the host joins.
+	Detour string `json:"detour"`
 }
 
 var playbooks = map[v1alpha1.Action]string{
@@ -109,6 +116,7 @@ func For(action v1alpha1.Action, t Task) (childrun.Job, error) {
 
 func softwareOf(c *nodeconfig.Config) (s *software, secrets []string) {
 	s = &software{Programs: c.Programs, Packages: c.Packages, Images: c.Images, HAProxy: c.HAProxy, Fixed: c.Fixed, Parts: c.Parts}
+	s.IPv6 = strings.Contains(c.Address, ":")
 	for _, f := range c.Files {
 		s.Files = append(s.Files, file{f.Path, f.Content, f.Private})
 		if f.Private {
@@ -123,9 +131,18 @@ func (t Task) bootstrap() (b *bootstrap, secrets []string, err error) {
 		return nil, nil, errors.New("kubeadm's configuration")
 	}
 	b = &bootstrap{Endpoint: t.Config.Endpoint, Kubeadm: t.Kubeadm, Authorities: map[string]string{}, HooksDone: !t.HasAfterHooks}
+	if t.Through != "" && t.Config.HAProxy != nil {
+		if _, err := netip.ParseAddrPort(t.Through); err != nil {
+			return nil, nil, fmt.Errorf("a control plane's own address to go through: %w", err)
+		}
+		listed := func(f nodeconfig.File) bool { return slices.Contains(strings.Fields(f.Content), t.Through) }
+		if !slices.ContainsFunc(t.Config.Files, listed) {
+			b.Detour = t.Through
+		}
+	}
 	names := []string{"ca.crt"}
 	if t.Config.Role == v1alpha1.RoleControlPlane {
-		names = facts.KeyFiles()
+		names = pki.Paths()
 	}
 	for _, name := range names {
 		if len(t.Keys[name]) == 0 {

@@ -15,6 +15,7 @@ import (
 	"kk.dev/kk/internal/module/facts"
 	"kk.dev/kk/internal/module/files"
 	"kk.dev/kk/internal/module/git"
+	"kk.dev/kk/internal/module/node"
 	"kk.dev/kk/internal/module/packages"
 	"kk.dev/kk/internal/module/security"
 	"kk.dev/kk/internal/module/services"
@@ -35,6 +36,7 @@ var All = sync.OnceValue(func() []*module.Module {
 		facts.Modules(),
 		files.Modules(),
 		git.Modules(),
+		node.Modules(),
 		packages.Modules(),
 		security.Modules(),
 		services.Modules(),

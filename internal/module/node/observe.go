@@ -1,0 +1,143 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/internal/host"
+	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/remote"
+	"kk.dev/kk/internal/value"
+)
+
+var observeSpec = module.Spec{
+	Name: "kk.observe", Check: true,
+	Summary: "Read all that a cluster's plan depends on, in one round trip.",
+	Notes:   builtinOnly + " It returns `host`, and the text of the host's `record`, or none.",
+	Example: `- kk.observe:
+  register: seen`,
+}
+
+const (
+	// neededPrograms are those that the scripts and the kubelet run, and that a small system may lack.
+	neededPrograms = "awk base64 chroot find flock grep gzip ip mount sed swapoff systemctl tar timeout umount"
+	neededModules  = "overlay br_netfilter"
+	// resolverFiles are tried in order. The later ones name the servers behind a local stub.
+	resolverFiles = "/etc/resolv.conf /run/systemd/resolve/resolv.conf /run/NetworkManager/no-stub-resolv.conf"
+)
+
+func runObserve(ctx context.Context, t *module.Task, _ *struct{}) (module.Result, error) {
+	report, err := ask(ctx, t, reading()+"programs="+host.Quote(neededPrograms)+" modules="+host.Quote(neededModules)+
+		" resolvers="+host.Quote(resolverFiles)+"\n"+asset("scripts/observe.sh"), nil)
+	if err != nil {
+		return module.Result{}, err
+	}
+	text, err := json.Marshal(readHost(report, time.Now()))
+	if err != nil {
+		return module.Result{}, err
+	}
+	seen, err := value.FromJSON(text)
+	data := value.NewMap("host", seen, "record", nil)
+	if report.Has("record") {
+		data.Set("record", strings.ToValidUTF8(report.Get("record"), "?"))
+	}
+	return module.Result{Data: data}, err
+}
+
+// readHost fills in all but the Record and what the connection tells. now is when the report arrived.
+func readHost(r remote.Report, now time.Time) facts.Host {
+	h := facts.Host{
+		MachineID: r.Get("machine-id"), ProductUUID: r.Get("product-uuid"),
+		CPUs:   int(number(r.Get("cpus"), 0)),
+		Memory: number(r.Get("memory"), 1) << 10, FreeDisk: number(lastLine(r.Get("disk")), 3) << 10,
+		Systemd: r.Has("systemd"), Swap: strings.Contains(r.Get("swaps"), "\n"),
+		Addresses: readAddresses(r.Get("addresses")), Routes: readRoutes(r.Get("routes")), Ports: readPorts(r.Get("ports")),
+		MissingPrograms: r.All("missing-program"), MissingModules: r.All("missing-module"), OtherRuntime: r.Get("other-runtime"),
+		Busy: r.Get("busy"), Kubernetes: r.Has("kubernetes"), EtcdData: r.Has("etcd"),
+	}
+	uname := r.Get("uname")
+	h.Hostname, h.Kernel, h.Arch = field(uname, 1), field(uname, 2), goArch(field(uname, 3))
+	h.OS, h.PackageFormat, h.Version = osName(r.Get("os"), field(uname, 0)), r.Get("packages"), field(r.Get("kubelet"), 1)
+	h.CgroupVersion, h.Cgroups = readCgroups(r)
+	for file := range strings.FieldsSeq(resolverFiles) {
+		if h.ResolvConf == "" && podsCanReach(r.Get(file)) {
+			h.ResolvConf = file
+		}
+	}
+	if r.Has("images") {
+		h.Images = readImages(r.Get("images"))
+	}
+	if record, err := facts.ParseRecord(r.Get("record")); err == nil {
+		for _, unit := range r.All("stopped") {
+			if shouldRun(unit, record.Stage) {
+				h.Stopped = append(h.Stopped, unit)
+			}
+		}
+	}
+	// BusyBox's date may leave %N as it is.
+	seconds, fraction, _ := strings.Cut(r.Get("clock"), ".")
+	h.ClockOffset = time.Unix(number(seconds, 0), number(fraction, 0)).Sub(now).Round(time.Millisecond)
+	return h
+}
+
+func shouldRun(unit string, stage facts.Stage) bool {
+	return stage == facts.Joined || unit != "kubelet" && stage != facts.Claimed && stage != facts.Resetting
+}
+
+func field(text string, n int) string {
+	if fields := strings.Fields(text); n < len(fields) {
+		return fields[n]
+	}
+	return ""
+}
+
+func number(text string, n int) int64 {
+	parsed, _ := strconv.ParseInt(field(text, n), 10, 64)
+	return parsed
+}
+
+func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
+
+func goArch(machine string) string {
+	switch machine {
+	case "x86_64":
+		return "amd64"
+	case "aarch64":
+		return "arm64"
+	}
+	return machine
+}
+
+func osName(release, kernel string) string {
+	for line := range strings.Lines(release) {
+		if name, ok := strings.CutPrefix(line, "PRETTY_NAME="); ok {
+			return strings.Trim(name, "\"' \r\n")
+		}
+	}
+	return kernel
+}
+
+func readCgroups(r remote.Report) (version int, enabled []string) {
+	if r.Has("cgroups2") {
+		return 2, strings.Fields(r.Get("cgroups2"))
+	}
+	for line := range strings.Lines(r.Get("cgroups1")) {
+		if field(line, 3) == "1" {
+			enabled = append(enabled, field(line, 0))
+		}
+	}
+	return 1, enabled
+}
+
+// readImages reads the output of loaded_images.
+func readImages(text string) map[string]string {
+	images := map[string]string{}
+	for line := range strings.Lines(text) {
+		images[field(line, 0)] = field(line, 1)
+	}
+	return images
+}
