@@ -1,11 +1,129 @@
 package planner
 
-import "kk.dev/kk/pkg/apis/v1alpha1"
+import (
+	"cmp"
+	"slices"
 
-// Identify returns the cluster's ID, from the hosts' records and the store. It is empty if a new cluster is to be made.
-func Identify(in Input) string { return in.ID }
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
 
-// Make checks the hosts and works out the steps.
+// Make checks the hosts, and works out the steps.
 func Make(in Input) Plan {
-	return Plan{ID: in.ID, Problems: []v1alpha1.Problem{{Reason: "NotImplemented", Message: "the planner is not written yet"}}}
+	p := &planner{Input: in, id: Identify(in), hosts: listHosts(in)}
+	p.survey()
+	switch {
+	case in.Delete:
+		p.teardown()
+	case !p.running:
+		p.checkHosts()
+		p.create()
+	case answers(in.Cluster):
+		p.checkHosts()
+		p.checkFixed()
+		p.checkNodes()
+		p.change()
+	default:
+		p.checkHosts()
+		p.checkFixed()
+		p.withoutAPI()
+	}
+
+	plan := Plan{ID: p.id, Steps: p.steps, Problems: p.problems}
+	if p.running {
+		plan.Joined = names(p.filter((*host).staying))
+	}
+	if plan.Refused() {
+		plan.Steps = nil
+	}
+	slices.SortStableFunc(plan.Problems, func(a, b v1alpha1.Problem) int { return cmp.Compare(rank(a), rank(b)) })
+	return plan
+}
+
+func rank(p v1alpha1.Problem) int {
+	if p.Warning {
+		return 1
+	}
+	return 0
+}
+
+type planner struct {
+	Input
+	id    string
+	hosts []*host
+	// running is true unless it is certain that the cluster has yet to be initialised.
+	running bool
+	// version is the Kubernetes release that the API shows.
+	version string
+	// strangers are the Nodes, and unowned the etcd members, that belong to no host.
+	strangers []string
+	unowned   []facts.Member
+
+	etcd tally
+	// api is what must end before the API answers, and backend before it does so through the spec's control planes.
+	api, backend steps
+
+	steps    []Step
+	problems []v1alpha1.Problem
+}
+
+// survey works out what state the cluster and each host are in.
+func (p *planner) survey() {
+	founders := p.filter(func(h *host) bool { return h.at(facts.Initializing) && h.facts.Record.ClusterID == p.id })
+	lives := p.lives()
+	// Nothing joins before the first control plane is done, so while it is not, the unseen hold nothing.
+	p.running = lives || p.id != "" && len(founders) == 0 && len(p.witnesses()) > 0
+	if p.running && answers(p.Cluster) {
+		p.attach()
+		p.version = apiVersion(p.Cluster)
+	}
+	p.classify()
+	if !p.Delete && (len(founders) > 1 || lives) {
+		p.refuseFounders(founders)
+	}
+	p.resolveNames()
+	p.findSpent()
+}
+
+// create plans a new cluster, or finishes the initialisation of one.
+func (p *planner) create() {
+	if !p.mayInitialize() {
+		return
+	}
+	for _, h := range p.hosts {
+		p.erase(h)
+	}
+	for _, h := range p.filter((*host).arriving) {
+		p.prepare(h)
+	}
+	if !p.initialize() {
+		return
+	}
+	for _, h := range p.filter((*host).leaving) {
+		p.forget(h)
+	}
+	network := p.installNetwork(nil)
+	p.joinAll()
+	p.installOthers(nil, network, p.finishNodes())
+}
+
+// change plans for a cluster whose API answers. What is dead goes first, and what is alive goes last.
+func (p *planner) change() {
+	if !p.countEtcd() {
+		return
+	}
+	p.removeDead()
+	for _, h := range p.filter((*host).arriving) {
+		if !h.serves() {
+			p.prepare(h)
+		}
+	}
+	p.updateAtOnce()
+	network := p.installNetwork(p.Cluster.Addons)
+	p.joinAll()
+	p.updateBackends()
+	p.rejoinLive()
+	labelled := p.finishNodes()
+	p.installOthers(p.Cluster.Addons, network, labelled)
+	p.removeLive(network, labelled)
 }

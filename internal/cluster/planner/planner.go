@@ -61,6 +61,6 @@ type Step struct {
 	After []int
 	// MemberID is the etcd member that a LeaveEtcd removes. Its Host may be empty, or one that has no KKMachine.
 	MemberID uint64
-	// Optional steps do not hold back those after them by failing. The apply fails all the same.
+	// Optional steps may fail: that neither holds back those after them nor fails the apply.
 	Optional bool
 }

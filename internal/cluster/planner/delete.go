@@ -1,0 +1,43 @@
+package planner
+
+import (
+	"slices"
+
+	"kk.dev/kk/internal/cluster/preflight"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// teardown resets all of the cluster's hosts at once. No step needs the API.
+func (p *planner) teardown() {
+	if ids := recordedIDs(p.Input); p.ID == "" && len(ids) > 1 {
+		p.refuse("", "AmbiguousCluster", "the hosts belong to several clusters of this name, with the IDs "+preflight.List(ids), "list only the hosts of the one to delete")
+	}
+	if len(p.strangers) > 0 {
+		p.warn("", "UnknownNodes", "these nodes are not in the file, and are not reset: "+preflight.List(slices.Sorted(slices.Values(p.strangers))),
+			"to have them reset, add them to spec.hosts and apply first")
+	}
+	for _, h := range p.hosts {
+		p.checkBusy(h)
+		switch h.state {
+		case blank:
+		case absent:
+			reason, message, remedy := access(h)
+			if p.SkipUnreachable {
+				p.warn(h.Name, "NotReset", "it is not reset, since "+message, "reinstall it before it is used again")
+			} else {
+				p.refuse(h.Name, reason, message, remedy+"; or pass --skip-unreachable to leave it as it is")
+			}
+		case foreign:
+			if h.why != "" {
+				p.warnForeign(h)
+			}
+		default:
+			h.erased = p.add(v1alpha1.ActionReset, h.Name, "erase the cluster from it")
+		}
+	}
+	for _, h := range p.hosts {
+		if h.machine != nil || h.erased != nil {
+			p.add(v1alpha1.ActionForget, h.Name, "delete its KKMachine", h.erased)
+		}
+	}
+}

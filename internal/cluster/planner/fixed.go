@@ -1,0 +1,138 @@
+package planner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/internal/cluster/preflight"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// change is a setting that nodes have, and that the spec contradicts.
+type change struct{ field, from, to string }
+
+// checkFixed refuses each such setting once, however many hosts have it.
+func (p *planner) checkFixed() {
+	models := map[v1alpha1.Role]*facts.Record{}
+	for _, h := range slices.Backward(p.hosts) {
+		if h.state == settled {
+			models[h.facts.Record.Role] = h.facts.Record
+		}
+	}
+	var changes []change
+	hosts := map[change][]string{}
+	for _, h := range p.hosts {
+		var found []change
+		switch {
+		case h.config == nil:
+		case h.staying():
+			found = nodeChanges(h)
+		case h.arriving():
+			found = p.arrivalChanges(h, models)
+		}
+		for _, c := range found {
+			if hosts[c] == nil {
+				changes = append(changes, c)
+			}
+			hosts[c] = append(hosts[c], h.Name)
+		}
+	}
+	for _, c := range changes {
+		p.refuseChange(c, hosts[c])
+	}
+}
+
+func nodeChanges(h *host) []change {
+	r := h.facts.Record
+	// Another role brings other fields, which would only bury the cause.
+	if r.Role != h.Role {
+		return []change{{"hosts.role", string(r.Role), string(h.Role)}}
+	}
+	var changes []change
+	for _, field := range differing(r.Fixed, h.config.Fixed) {
+		changes = append(changes, change{field, r.Fixed[field], h.config.Fixed[field]})
+	}
+	if len(changes) == 0 && h.nodeElsewhere() {
+		return []change{{"hosts.address", h.node.Address, h.Address}}
+	}
+	return changes
+}
+
+// arrivalChanges compares a new host with a node, which matters when no node that stays can be read.
+func (p *planner) arrivalChanges(h *host, models map[v1alpha1.Role]*facts.Record) []change {
+	model := models[h.Role]
+	for _, role := range []v1alpha1.Role{v1alpha1.RoleControlPlane, v1alpha1.RoleWorker} {
+		if model == nil {
+			model = models[role]
+		}
+	}
+	if model == nil {
+		if p.version != "" && p.version != p.Spec.Version {
+			return []change{{"version", p.version, p.Spec.Version}}
+		}
+		return nil
+	}
+	var changes []change
+	for _, field := range differing(model.Fixed, h.config.Fixed) {
+		c := change{field, model.Fixed[field], h.config.Fixed[field]}
+		// A field that one side lacks may belong to the other's role.
+		if !perHost(field) && (model.Role == h.Role || c.from != "" && c.to != "") {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+// apiVersion returns the release that a control plane's Node reports.
+func apiVersion(c *facts.Cluster) string {
+	for _, node := range c.Nodes {
+		if node.Role == v1alpha1.RoleControlPlane {
+			return strings.TrimPrefix(node.Version, "v")
+		}
+	}
+	return ""
+}
+
+func (p *planner) refuseChange(c change, hosts []string) {
+	field := "spec." + strings.TrimPrefix(c.field, "spec.")
+	message := field + " cannot change on a cluster that is running"
+	remedy := "put it back as it was; to change it, delete the cluster and create it again"
+	if perHost(c.field) {
+		message = field + " cannot change on a node that has joined"
+		remedy = "put it back as it was; to change it, take the host out, apply, and add it again"
+	}
+	if short(c.from) && short(c.to) {
+		message += fmt.Sprintf(": it is %s, and would be %s", spell(c.from), spell(c.to))
+	}
+	if len(hosts) == 1 {
+		p.refuse(hosts[0], "FixedField", message, remedy)
+	} else {
+		p.refuse("", "FixedField", message+" (on "+preflight.List(hosts)+")", remedy)
+	}
+}
+
+func perHost(field string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(field, "spec."), "hosts")
+}
+
+func short(value string) bool { return len(value) <= 80 && !strings.HasPrefix(value, "sha256:") }
+
+func spell(value string) string {
+	if value == "" {
+		return "unset"
+	}
+	return fmt.Sprintf("%q", value)
+}
+
+// differing returns, in order, the keys whose values differ or that only one map has.
+func differing(a, b map[string]string) []string {
+	if maps.Equal(a, b) {
+		return nil
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return a[key] == b[key] })
+}

@@ -1,0 +1,56 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/internal/cluster/preflight"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// withoutAPI plans for a cluster that exists, or may, and whose API does not answer. It only mends nodes.
+func (p *planner) withoutAPI() {
+	pending := p.filter(func(h *host) bool { return h.departing() || p.needsHooks(h) })
+	switch {
+	case !p.lives() && len(pending) > 0:
+		p.refuseMayExist(p.witnesses())
+	case !slices.ContainsFunc(p.hosts, (*host).mayHoldEtcd):
+		p.refuse("", "ControlPlaneLost", "some hosts are nodes of this cluster, but none that kk knows is one of its control planes",
+			"add one of its control planes to spec.hosts; if all are lost, run kk delete, and apply again")
+	case len(pending) > 0:
+		p.refuse("", "APIUnreachable", p.outage()+"; it is needed for the changes to "+preflight.List(names(pending)), p.outageRemedy())
+	default:
+		p.warn("", "APIUnreachable", p.outage()+"; labels, add-ons and backends are left as they are", p.outageRemedy())
+	}
+	for _, h := range p.hosts {
+		// New backends alone can wait: it is not known that any of them works.
+		if d := p.drift(h); d.local() {
+			p.add(v1alpha1.ActionUpdate, h.Name, d.String())
+		}
+	}
+}
+
+func (h *host) mayHoldEtcd() bool {
+	if h.state == absent || h.moved() {
+		return h.controlPlane() || h.machine != nil && h.machine.Spec.Host.Role == v1alpha1.RoleControlPlane
+	}
+	return h.at(facts.Joined) && h.facts.Record.Role == v1alpha1.RoleControlPlane
+}
+
+func (p *planner) outage() string {
+	if p.Cluster == nil {
+		return "the cluster's API could not be asked, as no control plane gave its keys"
+	}
+	return "the cluster's API does not answer: " + p.Cluster.Unreachable
+}
+
+func (p *planner) outageRemedy() string {
+	for _, h := range p.hosts {
+		if h.controlPlane() && h.state != foreign && len(h.facts.Stopped) > 0 {
+			return fmt.Sprintf("apply again once %s runs on %s; an apply that changes no host in the file starts it", strings.Join(h.facts.Stopped, ", "), h.Name)
+		}
+	}
+	return "apply again once most control planes are up, and kk can reach their port 6443; to finish a deletion that was cut off, run kk delete"
+}

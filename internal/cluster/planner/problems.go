@@ -1,0 +1,92 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"kk.dev/kk/internal/cluster/preflight"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+func (p *planner) refuse(host, reason, message, remedy string) {
+	p.problems = append(p.problems, v1alpha1.Problem{Host: host, Reason: reason, Message: message, Remedy: remedy})
+}
+
+func (p *planner) warn(host, reason, message, remedy string) {
+	p.problems = append(p.problems, v1alpha1.Problem{Host: host, Reason: reason, Message: message, Remedy: remedy, Warning: true})
+}
+
+// checkHosts reports what is wrong with the hosts themselves, whatever is to be done.
+func (p *planner) checkHosts() {
+	in := preflight.Input{Spec: p.Spec, Artifacts: p.Artifacts, Running: p.running}
+	for _, h := range p.hosts {
+		p.checkBusy(h)
+		switch {
+		case h.state == absent:
+			p.checkAbsent(h)
+		case h.state == foreign && h.why == "":
+		case h.state == foreign && h.wanted:
+			p.refuse(h.Name, "OtherCluster", h.why, "take it out of spec.hosts; or, if that cluster can spare it, remove it from there or reinstall it")
+		case h.state == foreign:
+			p.warnForeign(h)
+		case h.wanted:
+			in.Hosts = append(in.Hosts, preflight.Host{ClusterHost: h.ClusterHost, Facts: h.facts, Config: h.config, New: h.arriving()})
+		}
+	}
+	p.problems = append(p.problems, preflight.Check(in)...)
+}
+
+func (p *planner) checkBusy(h *host) {
+	if h.facts.Busy != "" && h.state != foreign {
+		p.warn(h.Name, "Busy", "another run is at work there: "+h.facts.Busy, "let it end; kk apply waits for that")
+	}
+}
+
+func (p *planner) warnForeign(h *host) {
+	p.warn(h.Name, "OtherCluster", h.why+", and is left as it is", "erase it through that cluster, if you want it blank")
+}
+
+func (p *planner) checkAbsent(h *host) {
+	reason, message, remedy := access(h)
+	switch {
+	case h.leaving():
+		p.warn(h.Name, "NotReset", "it is removed without being reset, since "+message, "keep it switched off, or reinstall it: it still holds the cluster's credentials")
+	case reason == "Unreachable" && p.running && h.staying():
+		p.warn(h.Name, reason, message, "apply again when it is back, and it catches up; or take it out of spec.hosts")
+	default:
+		p.refuse(h.Name, reason, message, remedy)
+	}
+}
+
+// access says why a host could not be read.
+func access(h *host) (reason, message, remedy string) {
+	switch {
+	case h.facts.BadRecord:
+		return "BadRecord", "its record cannot be used: " + h.facts.Unreachable, "mend that, or take the host out of spec.hosts"
+	case h.facts.KeyChanged:
+		return "HostKeyChanged", "its SSH host key has changed: " + h.facts.Unreachable, "if it was reinstalled, pass --accept-host-key " + h.Name
+	case h.facts.Refused:
+		return "LoginRefused", "the login or sudo was refused: " + h.facts.Unreachable, "check the user, key and passwords in spec.ssh; a user other than root needs sudo"
+	}
+	return "Unreachable", "it does not answer: " + h.facts.Unreachable, "check its address, and that it is up and runs sshd"
+}
+
+// checkNodes reports where the API and the file disagree, in ways that kk does not settle by itself.
+func (p *planner) checkNodes() {
+	if len(p.strangers) > 0 {
+		p.warn("", "UnknownNodes", "these nodes are not in the file, and are left as they are: "+preflight.List(slices.Sorted(slices.Values(p.strangers))),
+			"add them to spec.hosts; to remove one, apply with it and then without it")
+	}
+	for _, h := range p.hosts {
+		switch {
+		case h.staying() && h.node != nil && h.node.Cordoned && h.node.Labelled:
+			p.warn(h.Name, "Cordoned", "its Node is cordoned, and stays so", "run kubectl uncordon "+h.Name+" if it is to take pods")
+		case !h.arriving() || !h.nodeElsewhere():
+		case h.node.Ready:
+			p.refuse(h.Name, "NameInUse", fmt.Sprintf("a Ready node of this name is at %s", h.node.Address), "give the new host another name, and kk will drain and reset the old one")
+		default:
+			p.warn(h.Name, "NotReset", fmt.Sprintf("it replaces the machine at %s, which is not reset", h.node.Address),
+				"keep that machine switched off, or reinstall it: it still holds the cluster's credentials")
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package preflight
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kk.dev/kk/internal/release"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+const mib = 1 << 20
+
+// kubeadm refuses a smaller control plane.
+const (
+	controlPlaneCPUs   = 2
+	controlPlaneMemory = 1700 * mib
+)
+
+func (c *checker) system(h Host) {
+	if !h.Facts.Systemd {
+		c.report(refusal, h.Name, "NoSystemd", "it does not run systemd", "use a distribution that boots with systemd")
+	}
+	needed := []string{"cpu", "cpuset", "memory", "pids"}
+	if h.Facts.CgroupVersion == 1 {
+		needed = append(needed, "cpuacct", "devices", "freezer")
+		if c.needsCgroupV2 {
+			c.report(refusal, h.Name, "CgroupV1", fmt.Sprintf("it has cgroup v1, and Kubernetes %s needs v2", c.Spec.Version),
+				"boot it with systemd.unified_cgroup_hierarchy=1, or set spec.kubelet.failCgroupV1 to false")
+		}
+	}
+	if missing := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(h.Facts.Cgroups, name) }); len(missing) > 0 {
+		c.report(refusal, h.Name, "MissingCgroups", "these cgroup controllers are not enabled: "+strings.Join(missing, ", "),
+			"enable them on the kernel's command line, as with cgroup_enable="+missing[0]+", and reboot")
+	}
+}
+
+func needsCgroupV2(spec *v1alpha1.KKClusterSpec) bool {
+	var kubelet struct {
+		FailCgroupV1 *bool `json:"failCgroupV1"`
+	}
+	if spec.Kubelet != nil && json.Unmarshal(spec.Kubelet.Raw, &kubelet) == nil && kubelet.FailCgroupV1 != nil {
+		return *kubelet.FailCgroupV1
+	}
+	defaults, err := release.For(spec.Version)
+	return err == nil && defaults.NeedsCgroupV2
+}
+
+func (c *checker) resources(h Host) {
+	if h.Role != v1alpha1.RoleControlPlane {
+		return
+	}
+	if h.Facts.CPUs < controlPlaneCPUs {
+		c.report(refusal, h.Name, "TooFewCPUs", fmt.Sprintf("it has %d CPU, and a control plane needs %d", h.Facts.CPUs, controlPlaneCPUs),
+			"give it more, or make it a worker")
+	}
+	if h.Facts.Memory < controlPlaneMemory {
+		c.report(refusal, h.Name, "TooLittleMemory",
+			fmt.Sprintf("it has %d MiB of memory, and a control plane needs %d", h.Facts.Memory/mib, controlPlaneMemory/mib),
+			"give it more, or make it a worker")
+	}
+}
+
+func (c *checker) software(h Host) {
+	if h.Facts.OtherRuntime != "" {
+		c.report(refusal, h.Name, "OtherRuntime", "it has a container runtime that kk did not install: "+h.Facts.OtherRuntime,
+			"uninstall that; kk brings its own containerd")
+	}
+	// Packages and hooks are how a missing program gets there, and kk cannot see into them.
+	supplied := len(c.Spec.Hooks.BeforeSetup) > 0 ||
+		h.Config != nil && len(h.Config.Packages) > 0 ||
+		c.Artifacts == nil && len(c.Spec.Packages) > 0
+	remedy := "install them, or list their packages in spec.packages"
+	if supplied {
+		remedy = "make sure that spec.packages or a beforeSetup hook installs them"
+	}
+	if missing := h.Facts.MissingPrograms; len(missing) > 0 {
+		c.report(refusalIf(!supplied), h.Name, "MissingPrograms", "it lacks these programs: "+strings.Join(missing, ", "), remedy)
+	}
+	if missing := h.Facts.MissingModules; len(missing) > 0 {
+		c.report(refusalIf(!supplied), h.Name, "MissingModules", "it lacks these kernel modules: "+strings.Join(missing, ", "), remedy)
+	}
+}
+
+func (c *checker) resolver(h Host) {
+	if h.Facts.ResolvConf == "" && len(c.Spec.Network.Nameservers) == 0 {
+		c.report(warning, h.Name, "NoResolver", "it has no nameserver that pods can reach: names in the cluster will resolve, and others may not",
+			"set spec.network.nameservers if pods need outside names")
+	}
+}
