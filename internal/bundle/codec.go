@@ -55,7 +55,7 @@ func decodeManifest(text []byte) (*Manifest, error) {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(text, &version); err != nil {
-		return nil, fmt.Errorf("its manifest is damaged: %w", err)
+		return nil, damaged("its manifest is damaged: %w", err)
 	}
 	if version.Format > Format {
 		return nil, fmt.Errorf("it has format %d, and this kk reads up to %d; use the kk that made it, or a newer one", version.Format, Format)
@@ -64,7 +64,7 @@ func decodeManifest(text []byte) (*Manifest, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&m); err != nil {
-		return nil, fmt.Errorf("its manifest is damaged: %w", err)
+		return nil, damaged("its manifest is damaged: %w", err)
 	}
 	if err := m.check(); err != nil {
 		return nil, err

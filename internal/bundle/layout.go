@@ -10,7 +10,7 @@ import (
 	"kk.dev/kk/internal/blob"
 )
 
-// maxDocument is what registries allow a manifest, and maxDocuments bounds the memory that all of them take.
+// maxDocument is what registries allow a manifest, and maxDocuments bounds the memory and time that all of them take.
 const (
 	maxDocument  = 4 << 20
 	maxDocuments = 64 << 20
@@ -185,12 +185,9 @@ func (l *layout) addPinnedIndex(digest blob.Digest, t *target) error {
 }
 
 func (l *layout) readDocument(digest blob.Digest) ([]byte, error) {
-	if it := l.byDigest[digest]; it != nil && it.text != nil {
-		return it.text, nil
-	}
 	text, err := l.read(digest)
 	if l.documents += len(text); err == nil && (len(text) > maxDocument || l.documents > maxDocuments) {
-		return nil, fmt.Errorf("%s is too large for a manifest", digest)
+		return nil, fmt.Errorf("%s is too large for a manifest, or there are too many", digest)
 	}
 	return text, err
 }
@@ -227,6 +224,7 @@ func (l *layout) item(digest blob.Digest, of string) *item {
 // index returns the text of index.json.
 func (l *layout) index() []byte {
 	var manifests []descriptor
+	named := map[string]bool{}
 	add := func(t *target, name string) {
 		d := t.root.descriptor
 		d.Platform, d.Annotations = t.platform, map[string]string{refNameKey: name}
@@ -235,8 +233,8 @@ func (l *layout) index() []byte {
 		} else {
 			d.Annotations[containerdNameKey] = name
 		}
-		if !slices.ContainsFunc(manifests, func(other descriptor) bool { return other.Annotations[refNameKey] == name }) {
-			manifests = append(manifests, d)
+		if !named[name] {
+			named[name], manifests = true, append(manifests, d)
 		}
 	}
 	for _, t := range l.targets {
