@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/kube"
@@ -167,4 +168,25 @@ func (d *Document) Explain(err error) error {
 		}
 	}
 	return &value.Error{Pos: d.Pos, Err: err}
+}
+
+// ExplainFields places each problem at its line, in the order of the file.
+func (d *Document) ExplainFields(problems field.ErrorList) error {
+	return inOrder(d.place(problems))
+}
+
+func (d *Document) place(problems field.ErrorList) (placed []*value.Error) {
+	for _, problem := range problems {
+		placed = append(placed, &value.Error{Pos: d.PosOf(problem.Field), Err: fmt.Errorf("%s: %s", problem.Field, problem.Detail)})
+	}
+	return placed
+}
+
+func inOrder(placed []*value.Error) error {
+	slices.SortStableFunc(placed, func(a, b *value.Error) int { return a.Pos.Line - b.Pos.Line })
+	var errs []error
+	for _, err := range placed {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
