@@ -26,11 +26,11 @@ type Addon struct {
 
 	namespace string
 	timeout   time.Duration
-	// For a chart, objects and hooks are an offline rendering, which is never applied.
-	objects, hooks []object
-	chart          *helmChart
-	warnings       []string
-	secrets        mask
+	// For a chart, objects are an offline rendering, which is never applied. extras are its hooks and an upgrade's objects.
+	objects, extras []object
+	chart           *helmChart
+	warnings        []string
+	secrets         mask
 }
 
 // Load reads and checks a cluster's add-ons, in order, and reports all that is wrong with them. It uses no network.

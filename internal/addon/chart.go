@@ -2,24 +2,18 @@ package addon
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
 	"text/template"
 
-	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chartloader "helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	helm "helm.sh/helm/v4/pkg/release/v1"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
 	"kk.dev/kk/internal/bundle"
 	"kk.dev/kk/pkg/apis/v1alpha1"
@@ -136,16 +130,30 @@ func (l *loader) preview(a *Addon) error {
 		return err
 	}
 	a.objects = slices.Concat(h.crds, objects)
+	if a.extras, err = hooksButTests(release); err != nil {
+		return err
+	}
+	// Some charts have hooks for an upgrade only. Offline that may not render, which says nothing against the chart.
+	if render(context.Background(), engine.Engine{CustomTemplateFuncs: doubts.functions()}, release, capabilities, false) == nil {
+		objects, _ := releaseObjects(release)
+		hooks, _ := hooksButTests(release)
+		a.extras = slices.Concat(a.extras, objects, hooks)
+	}
+	return nil
+}
+
+func hooksButTests(release *helm.Release) ([]object, error) {
+	var all []object
 	for _, hook := range release.Hooks {
 		if slices.ContainsFunc(hook.Events, func(event helm.HookEvent) bool { return event != helm.HookTest }) {
 			objects, err := parseRendered(hook.Path, hook.Manifest)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			a.hooks = append(a.hooks, objects...)
+			all = append(all, objects...)
 		}
 	}
-	return nil
+	return all, nil
 }
 
 // objections gathers what a chart says against its values. Offline it may be wrong, for want of a cluster or a Secret.
@@ -174,73 +182,4 @@ func (o *objections) functions() template.FuncMap {
 			return map[string]any{}
 		},
 	}
-}
-
-// prepare returns a first release, not yet rendered.
-func (h *helmChart) prepare(name, namespace string) (*helm.Release, error) {
-	c, err := chartloader.LoadArchive(bytes.NewReader(h.archive))
-	if err != nil {
-		return nil, err
-	}
-	return &helm.Release{
-		Name: name, Namespace: namespace, Version: 1, Chart: c, Config: h.values,
-		Info: &helm.Info{}, ApplyMethod: string(helm.ApplyMethodServerSideApply),
-	}, chartutil.ProcessDependencies(c, h.values)
-}
-
-// render fills in a release's manifest, hooks and notes.
-func render(ctx context.Context, renderer engine.Engine, release *helm.Release, capabilities *common.Capabilities, install bool) error {
-	c := release.Chart
-	if needs, have := c.Metadata.KubeVersion, capabilities.KubeVersion.String(); needs != "" && !chartutil.IsCompatibleRange(needs, have) {
-		return fmt.Errorf("the chart is for Kubernetes %s, and the cluster is %s; choose another version of the chart", needs, have)
-	}
-	// Helm's own check of the schema would fetch remote references.
-	values, err := commonutil.ToRenderValuesWithSchemaValidation(c, release.Config, common.ReleaseOptions{
-		Name: release.Name, Namespace: release.Namespace, Revision: release.Version, IsInstall: install, IsUpgrade: !install,
-	}, capabilities, true)
-	if err != nil {
-		return err
-	}
-	files, err := renderer.RenderWithContext(ctx, c, values)
-	if err != nil {
-		return err
-	}
-	release.Info.Notes = files[path.Join(c.Name(), "templates", "NOTES.txt")]
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
-	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
-	if err != nil {
-		return err
-	}
-	var text strings.Builder
-	for _, manifest := range manifests {
-		fmt.Fprintf(&text, "%s%s\n%s\n", sourceMarker, manifest.Name, manifest.Content)
-	}
-	release.Hooks, release.Manifest = hooks, text.String()
-	return nil
-}
-
-// sourceMarker begins each document of a release's manifest, and is followed by the template's path.
-const sourceMarker = "---\n# Source: "
-
-func releaseObjects(release *helm.Release) ([]object, error) {
-	var objects []object
-	var problems []error
-	for i, text := range strings.Split("\n"+release.Manifest, "\n"+sourceMarker) {
-		source := ""
-		if i > 0 {
-			source, text, _ = strings.Cut(text, "\n")
-		}
-		found, err := parseRendered(cmp.Or(source, release.Name), text+"\n")
-		objects, problems = append(objects, found...), append(problems, err)
-	}
-	return objects, errors.Join(problems...)
-}
-
-// parseRendered gives objects no line, as those of the output are not the template's.
-func parseRendered(source, text string) ([]object, error) {
-	objects, _, err := parse("the output of "+source, []byte(text))
-	for i := range objects {
-		objects[i].origin = source
-	}
-	return objects, err
 }

@@ -141,6 +141,9 @@ func (c *cluster) deleteAll(ctx context.Context, objects []ref) error {
 
 // finished judges a hook's object. As in Helm, only Jobs, Pods and CRDs are waited for.
 func finished(_ context.Context, r ref, live *unstructured.Unstructured, _ time.Duration) (state, error) {
+	if live == nil && r.groupKind() == kindPod {
+		return state{reason: "it was deleted before it finished", failed: true}, nil
+	}
 	if live == nil || !r.runsOnce() && r.groupKind() != kindCRD {
 		return state{}, nil
 	}

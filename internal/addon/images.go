@@ -43,7 +43,7 @@ func (a *Addon) Warnings() []string {
 	for i, warning := range warnings {
 		warnings[i] = "add-on " + a.Name + ": " + a.secrets.apply(warning)
 	}
-	return slices.Compact(warnings)
+	return warnings
 }
 
 type imageUse struct {
@@ -53,15 +53,15 @@ type imageUse struct {
 
 func (a *Addon) imageUses() []imageUse {
 	var uses []imageUse
-	for _, o := range slices.Concat(a.objects, a.hooks) {
+	for _, o := range slices.Concat(a.objects, a.extras) {
 		owner := o.ref(a.namespace)
 		if owner.groupKind() == kindCRD {
 			continue
 		}
 		found := func(image, policy string) {
 			// Istio's injector replaces "auto".
-			if image != "" && image != "auto" {
-				uses = append(uses, imageUse{image, policy, o.origin, owner})
+			if use := (imageUse{image, policy, o.origin, owner}); image != "" && image != "auto" && !slices.Contains(uses, use) {
+				uses = append(uses, use)
 			}
 		}
 		findImages(o.Object, found)
