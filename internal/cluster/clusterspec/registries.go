@@ -12,6 +12,22 @@ import (
 // AnyRegistry names, in spec.registries, all those that have no entry of their own.
 const AnyRegistry = "*"
 
+// RegistryServers returns the HOST or HOST:PORT of each server that a registry's CA and password are for.
+func RegistryServers(registry v1alpha1.Registry) (servers []string) {
+	for _, mirror := range registry.Mirrors {
+		if u, err := url.Parse(mirror); err == nil {
+			servers = append(servers, u.Host)
+		}
+	}
+	switch {
+	case len(registry.Mirrors) > 0:
+		return servers
+	case registry.Name == "docker.io":
+		return []string{"registry-1.docker.io"}
+	}
+	return []string{registry.Name}
+}
+
 func (r *resolver) registries() {
 	names := map[string]int{}
 	for i := range r.spec.Registries {
@@ -27,6 +43,22 @@ func (r *resolver) registries() {
 			r.refuse(path+".ca", "give the certificate itself in PEM, below `ca: |`, and not a path")
 		}
 		r.login(path, registry)
+	}
+	r.oneLoginEach()
+}
+
+func (r *resolver) oneLoginEach() {
+	servers := map[string]int{}
+	for i, registry := range r.spec.Registries {
+		if registry.PasswordRef == nil {
+			continue
+		}
+		for _, server := range RegistryServers(registry) {
+			first, seen := earlier(servers, server, i)
+			if other := r.spec.Registries[first]; seen && (other.Username != registry.Username || *other.PasswordRef != *registry.PasswordRef) {
+				r.refuse(item("spec.registries", i)+".username", "spec.registries[%d] has another login for %s, and containerd keeps one for each server", first, server)
+			}
+		}
 	}
 }
 

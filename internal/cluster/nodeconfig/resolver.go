@@ -1,0 +1,26 @@
+package nodeconfig
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	resolvConfPath = "/etc/kk/resolv.conf"
+	patchFolder    = "/etc/kk/patches"
+)
+
+// resolverFiles tell the kubelet, and through it CoreDNS, where to ask about outside names. That differs from host
+// to host, and so is a patch: the KubeletConfiguration itself is the whole cluster's.
+func resolverFiles(in Input) (files []File) {
+	path, servers := in.Info.ResolvConf, in.Spec.Network.Nameservers
+	if path == "" && len(servers) == 0 {
+		// CoreDNS does not start without a server, and stops if that is a loopback address, which to it is itself.
+		servers = []string{in.Host.Address}
+	}
+	if len(servers) > 0 {
+		path = resolvConfPath
+		files = append(files, File{Path: path, Content: header + "nameserver " + strings.Join(servers, "\nnameserver ") + "\n"})
+	}
+	return append(files, File{Path: patchFolder + "/kubeletconfiguration-kk+merge.yaml", Content: fmt.Sprintf("resolvConf: %q\n", path)})
+}
