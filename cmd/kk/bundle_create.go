@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -147,17 +146,30 @@ func (c *bundleCreation) checkOutput() error {
 }
 
 // writeWhole makes a file appear complete or not at all, and returns its size.
-func writeWhole(path string, write func(io.Writer) error) (int64, error) {
-	file, err := os.OpenFile(path+".part-"+rand.Text()[:8], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+// The temporary name is fixed, so that the next run takes over what a killed one left.
+func writeWhole(path string, write func(io.Writer) error) (size int64, err error) {
+	file, err := os.OpenFile(path+".part", os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
 	if err != nil {
 		return 0, err
 	}
-	defer os.Remove(file.Name())
 	defer file.Close()
+	busy := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+	opened, _ := file.Stat()
+	if named, err := os.Stat(file.Name()); busy || err != nil || !os.SameFile(opened, named) {
+		return 0, errors.New("another kk is writing it")
+	}
+	defer func() {
+		if err != nil {
+			_ = os.Remove(file.Name())
+		}
+	}()
+	if err := file.Truncate(0); err != nil {
+		return 0, err
+	}
 	if err := write(file); err != nil {
 		return 0, err
 	}
-	size, err := file.Seek(0, io.SeekCurrent)
+	size, err = file.Seek(0, io.SeekCurrent)
 	if err := errors.Join(err, file.Sync()); err != nil {
 		return 0, err
 	}

@@ -48,11 +48,13 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 		if _, ok := errors.AsType[advanced](err); ok {
 			failures = 1
 		}
-		limit := triesFor(err)
+		if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return certificate
+		}
 		if answer, ok := errors.AsType[*transport.Error](err); ok {
 			err = &StatusError{Code: answer.StatusCode} // a token server's reply may echo the login
-			limit = triesFor(err)
 		}
+		limit := triesFor(err)
 		if limit == 1 {
 			return withoutURLs(err)
 		}
@@ -72,7 +74,7 @@ func triesFor(err error) int {
 		}
 		return 1
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+	if errors.Is(err, http.ErrSchemeMismatch) {
 		return 1
 	}
 	if errors.Is(err, ErrUnreachable) {

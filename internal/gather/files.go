@@ -76,10 +76,13 @@ func (c *collector) obtain(ctx context.Context, n need) (files []bundle.File, er
 		files = known.Files
 	default:
 		known, cached := c.cache.lookUp(key)
-		files, err = useCache(c, n.what, known.Files, cached, func(bar *download.Bar) ([]bundle.File, error) { return n.fetch(ctx, bar) })
-		if err == nil {
-			err = c.cache.teach(key, answer{Files: files})
-		}
+		files, err = useCache(c, n.what, known.Files, cached, func(bar *download.Bar) ([]bundle.File, error) {
+			files, err := n.fetch(ctx, bar)
+			if err != nil {
+				return nil, err
+			}
+			return files, c.cache.teach(key, answer{Files: files})
+		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", n.what, err)

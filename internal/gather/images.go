@@ -79,20 +79,30 @@ func (s *imageSet) wait() ([]bundle.Image, error) {
 	return images, errors.Join(s.problems...)
 }
 
-func (c *collector) obtainImage(ctx context.Context, name imageName, arch, what string) (image bundle.Image, err error) {
-	key := "image " + name.String() + " " + arch
-	if len(c.held) > 0 {
-		if image, err = c.bundledImage(name, arch, what); err != nil {
-			return image, err
-		}
-	} else if image, err = c.fetchImage(ctx, name, arch, what, key); err != nil {
-		return image, fmt.Errorf("%s: %w", what, err)
-	}
+func imageKey(name imageName, arch string) string { return "image " + name.String() + " " + arch }
+
+// learn completes the record of an image that a bundle or a source has just given, and teaches it to the cache.
+func (c *collector) learn(name imageName, arch string, image bundle.Image) (bundle.Image, error) {
 	image.Name, image.Arch, image.Use = name.String(), arch, ""
-	return image, c.cache.teach(key, answer{Image: image})
+	return image, c.cache.teach(imageKey(name, arch), answer{Image: image})
 }
 
-func (c *collector) fetchImage(ctx context.Context, name imageName, arch, what, key string) (bundle.Image, error) {
+func (c *collector) obtainImage(ctx context.Context, name imageName, arch, what string) (bundle.Image, error) {
+	if len(c.held) > 0 {
+		image, err := c.bundledImage(name, arch, what)
+		if err != nil {
+			return image, err
+		}
+		return c.learn(name, arch, image)
+	}
+	image, err := c.fetchImage(ctx, name, arch, what)
+	if err != nil {
+		return image, fmt.Errorf("%s: %w", what, err)
+	}
+	return image, nil
+}
+
+func (c *collector) fetchImage(ctx context.Context, name imageName, arch, what string) (bundle.Image, error) {
 	// notes say why the archives were no help.
 	var notes []string
 	for _, a := range c.archives {
@@ -102,7 +112,7 @@ func (c *collector) fetchImage(ctx context.Context, name imageName, arch, what, 
 		if _, other := errors.AsType[*platformError](err); other {
 			notes = append(notes, fmt.Sprintf("in %s, %v", a.path, err))
 		} else if err == nil {
-			return image, nil
+			return c.learn(name, arch, image)
 		} else if !errors.Is(err, errNotInArchive) {
 			return image, fmt.Errorf("%s: %w", a.path, err)
 		}
@@ -111,7 +121,7 @@ func (c *collector) fetchImage(ctx context.Context, name imageName, arch, what, 
 		notes = []string{"no image archive has it"}
 	}
 
-	known, cached := c.cache.lookUp(key)
+	known, cached := c.cache.lookUp(imageKey(name, arch))
 	if cached && name.digest != "" {
 		return known.Image, nil
 	}
@@ -122,8 +132,11 @@ func (c *collector) fetchImage(ctx context.Context, name imageName, arch, what, 
 				return bundle.Image{}, err
 			}
 			image, err := puller{r, c.client, c.Blobs, arch, bar}.pull(ctx, top, name.digest != "")
+			if err != nil {
+				return image, err
+			}
 			image.Source = name.registry
-			return image, err
+			return c.learn(name, arch, image)
 		})
 	})
 	if err != nil && len(notes) > 0 {

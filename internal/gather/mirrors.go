@@ -61,7 +61,7 @@ func parseFileMirror(text string) (m fileMirror, err error) {
 
 // request leaves out the original's login and query, which are not the mirror's to see.
 func (m fileMirror) request(original *url.URL) download.Request {
-	if m.root == nil {
+	if m.root == nil || original.Scheme == "file" {
 		return download.Request{URL: original}
 	}
 	u := *m.root

@@ -99,7 +99,11 @@ func fromRegistries[T any](ctx context.Context, r *registries, name imageName, t
 			}
 			return try(repository)
 		})
-		if download.Refused(err) {
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			err = fmt.Errorf("%w; give the CA of %s in spec.registries", err, at.Host)
+		} else if errors.Is(err, http.ErrSchemeMismatch) {
+			err = fmt.Errorf("%w; to allow that, give --registry-mirror %s=http://%s", err, name.registry, at.Host)
+		} else if download.Refused(err) {
 			err = fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, at.Host)
 		}
 		return result, err
