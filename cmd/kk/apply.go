@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,31 +21,28 @@ import (
 func init() { commands = append(commands, newApply) }
 
 type applyFlags struct {
-	files   []string
-	request capture.Request
-	output  string
+	clusterFlags
+	vault  capture.Vault
+	yes    bool
+	output string
 }
 
 func newApply(a *app) *cobra.Command {
 	var flags applyFlags
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
-		Short: "Create or update objects, and run the Pipelines among them",
+		Short: "Make clusters match their files, and create or update other objects",
 		Long: "Create or update the objects in files. Nothing is stored unless all are sound.\n" +
+			"For a KKCluster, kk shows the plan, asks, makes the changes, and returns when the nodes are Ready and DNS answers.\n" +
+			"If it is cut off, the same command finishes the job.\n" +
 			"Each Pipeline is then run, in order. One that exists goes on from where it was, and is never run a second time.",
-		Example: "  kk apply -f inventory.yaml -f pipeline.yaml\n  kk apply -f - <secret.yaml",
-		Args: usage(func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 || len(flags.files) == 0 {
-				return errors.New("name each file with -f")
-			}
-			return nil
-		}),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.apply(cmd.Context(), &flags) },
+		Example: "  kk apply -f cluster.yaml\n  kk apply -f cluster.yaml --bundle site.tar --yes\n  kk apply -f inventory.yaml -f pipeline.yaml",
+		Args:    usage(flags.check),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.apply(cmd.Context(), &flags) },
 	}
-	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "a `FILE`, a folder of them, or - for standard input; may be repeated")
-	cmd.Flags().StringVar(&flags.request.Flags.PrivateKeyFile, "private-key", "", "log in with the key in this `FILE`")
-	addPasswordFlags(cmd.Flags(), &flags.request.Passwords)
-	addVaultFlags(cmd.Flags(), &flags.request.Vault)
+	flags.add(cmd.Flags())
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "make a cluster's changes without asking")
+	addVaultFlags(cmd.Flags(), &flags.vault)
 	addOutputFlag(cmd, &flags.output, eventFormatHelp, eventFormats...)
 	return cmd
 }
@@ -61,19 +59,22 @@ func (a *app) apply(ctx context.Context, flags *applyFlags) error {
 	if err != nil {
 		return err
 	}
-	namespace, err := a.currentNamespace(ctx)
-	if err == nil {
-		err = manifest.Place(documents, namespace, a.namespace != "")
-	}
-	if err != nil {
+	if err := a.place(ctx, documents); err != nil {
 		return err
 	}
 	warnOfExposed(documents)
 	pipelines, others := manifest.Split(documents)
-	sealed, errs := make([]sealedRun, len(pipelines)), make([]error, len(pipelines))
+	wanted, others, err := clustersAmong(others)
+	if err == nil && len(wanted) == 0 && (len(flags.bundles) > 0 || flags.mirrored()) {
+		err = errors.New("bundles, mirrors and image archives are for a KKCluster, and the files hold none")
+	}
+	sealed, errs := make([]sealedRun, len(pipelines)), append(make([]error, len(pipelines)), err)
 	for i, document := range pipelines {
-		request, run := flags.request, &sealed[i]
-		request.Document, request.Pipeline = document, document.Pipeline()
+		run := &sealed[i]
+		request := capture.Request{
+			Document: document, Pipeline: document.Pipeline(), Passwords: flags.passwords, Vault: flags.vault,
+			Flags: v1alpha1.Options{PrivateKeyFile: flags.privateKey, AcceptHostKeys: flags.acceptHostKeys},
+		}
 		if run.Project, errs[i] = a.load(ctx, request, others); errs[i] == nil {
 			run.input, run.hosts, errs[i] = run.Seal(ctx)
 		}
@@ -89,7 +90,14 @@ func (a *app) apply(ctx context.Context, flags *applyFlags) error {
 	if flags.output == ui.JSON {
 		results = os.Stderr
 	}
-	if err := applyAll(ctx, c.API, others, results); err != nil {
+	// What goes with a cluster is stored once its plan is agreed to.
+	storeOthers := sync.OnceValue(func() error { return applyAll(ctx, c.API, others, results) })
+	for _, file := range wanted {
+		if err := a.applyCluster(ctx, flags, file, storeOthers); err != nil {
+			return err
+		}
+	}
+	if err := storeOthers(); err != nil {
 		return err
 	}
 	for _, run := range sealed {

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"kk.dev/kk/internal/engine"
 	"kk.dev/kk/internal/event"
 	"kk.dev/kk/internal/host"
@@ -108,11 +110,11 @@ func (a *app) conclude(p *v1alpha1.Pipeline) error {
 	return exitError{code: int(*status.ExitCode)}
 }
 
-// commandFor returns a line to paste, which finds the run again.
-func (a *app) commandFor(verb string, p *v1alpha1.Pipeline) string {
-	words := []string{"kk", verb, p.Name}
-	if a.namespace != "" || p.Namespace != a.connection.Namespace {
-		words = append(words, "-n", p.Namespace)
+// commandFor returns a line to paste, which finds the object again.
+func (a *app) commandFor(verb string, object metav1.Object) string {
+	words := []string{"kk", verb, object.GetName()}
+	if a.namespace != "" || object.GetNamespace() != a.connection.Namespace {
+		words = append(words, "-n", object.GetNamespace())
 	}
 	for _, flag := range [][2]string{{"--kubeconfig", a.kubeconfig}, {"--context", a.context}} {
 		if flag[1] != "" {

@@ -18,8 +18,9 @@ func init() { commands = append(commands, newDelete) }
 
 type deleteFlags struct {
 	selectionFlags
-	all   bool
-	files []string
+	loginFlags
+	all, yes, skipUnreachable bool
+	files                     []string
 }
 
 func newDelete(a *app) *cobra.Command {
@@ -28,8 +29,9 @@ func newDelete(a *app) *cobra.Command {
 		Use:   "delete [KIND] NAME...",
 		Short: "Delete objects",
 		Long: "Delete objects, with all that they own.\n" +
+			"For a cluster, kk shows the plan, asks, and resets its hosts: all that the cluster stored on them is lost.\n" +
 			"For a run that has not succeeded, kk first stops what it left running and removes its receipts from the hosts that answer.",
-		Example:           "  kk delete pipeline site-x7k2p\n  kk delete pipelines --all\n  kk delete -f inventory.yaml",
+		Example:           "  kk delete cluster prod\n  kk delete pipeline site-x7k2p\n  kk delete pipelines --all\n  kk delete -f inventory.yaml",
 		ValidArgsFunction: a.completeObject,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			selection, err := objects.Select(args)
@@ -46,19 +48,22 @@ func newDelete(a *app) *cobra.Command {
 				return usageError(cmd, err)
 			}
 			if len(flags.files) > 0 {
-				return a.deleteFiles(cmd.Context(), flags.files)
+				return a.deleteFiles(cmd.Context(), &flags)
 			}
-			return a.deleteSelected(cmd.Context(), args, flags.selectionFlags)
+			return a.deleteSelected(cmd.Context(), args, &flags)
 		},
 	}
-	flags.add(cmd)
+	flags.selectionFlags.add(cmd)
+	flags.loginFlags.add(cmd.Flags())
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "reset a cluster's hosts without asking")
+	cmd.Flags().BoolVar(&flags.skipUnreachable, "skip-unreachable", false, "delete a cluster although some hosts do not answer, and so are not reset")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "every object of the kind")
 	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "the objects in this `FILE`; may be repeated")
 	return cmd
 }
 
-func (a *app) deleteSelected(ctx context.Context, args []string, flags selectionFlags) error {
-	lister, err := a.lister(ctx, args, flags, true)
+func (a *app) deleteSelected(ctx context.Context, args []string, flags *deleteFlags) error {
+	lister, err := a.lister(ctx, args, flags.selectionFlags, true)
 	if err != nil {
 		return err
 	}
@@ -67,25 +72,35 @@ func (a *app) deleteSelected(ctx context.Context, args []string, flags selection
 		say("%s", lister.None())
 	}
 	for _, item := range items {
-		err = errors.Join(err, a.delete(ctx, lister.Kind, client.ObjectKey{Namespace: item.Namespace, Name: item.Name}))
+		if key := (client.ObjectKey{Namespace: item.Namespace, Name: item.Name}); lister.Kind.Kind == kube.Clusters.Kind {
+			err = errors.Join(err, a.deleteStoredCluster(ctx, flags, key))
+		} else {
+			err = errors.Join(err, a.delete(ctx, lister.Kind, key))
+		}
 	}
 	return err
 }
 
-func (a *app) deleteFiles(ctx context.Context, files []string) error {
-	documents, err := manifest.Read(files)
+func (a *app) deleteFiles(ctx context.Context, flags *deleteFlags) error {
+	documents, err := manifest.Read(flags.files)
 	if err != nil {
 		return err
 	}
-	_, key, err := a.connectTo(ctx, nil)
-	if err == nil {
-		err = manifest.Place(documents, key.Namespace, a.namespace != "")
-	}
-	if err != nil {
+	if _, err := a.connect(ctx); err != nil {
 		return err
 	}
-	// Runs go first, as cleaning their hosts may take the Secrets beside them.
+	if err := a.place(ctx, documents); err != nil {
+		return err
+	}
+	// Clusters and runs go first, as cleaning their hosts may take the Secrets beside them.
 	pipelines, others := manifest.Split(documents)
+	unwanted, others, err := clustersAmong(others)
+	for i := 0; i < len(unwanted) && err == nil; i++ {
+		err = a.deleteCluster(ctx, flags, unwanted[i])
+	}
+	if err != nil {
+		return err
+	}
 	for _, d := range append(pipelines, others...) {
 		err = errors.Join(err, a.delete(ctx, d.Kind, client.ObjectKeyFromObject(d.Object)))
 	}

@@ -1,4 +1,4 @@
-// Command kk runs playbooks on hosts, through Kubernetes objects.
+// Command kk makes Kubernetes clusters and runs playbooks on hosts, through Kubernetes objects.
 package main
 
 import (

@@ -17,10 +17,11 @@ var commands []func(*app) *cobra.Command
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kk",
-		Short: "Run Ansible playbooks so that they survive anything",
-		Long: "kk runs Ansible playbooks on hosts, so that a run can be cut off anywhere and carried on.\n" +
+		Short: "Make Kubernetes clusters, and run Ansible playbooks that survive anything",
+		Long: "kk takes Linux hosts to a running Kubernetes cluster, with or without a network, and runs Ansible playbooks on them.\n" +
+			"Either can be cut off anywhere and carried on.\n" +
 			"It keeps its state in $KK_HOME (by default $XDG_STATE_HOME/kk), unless --kubeconfig or --context names a cluster.",
-		Example:       "  kk run -i hosts.ini site.yaml\n  kk resume\n  kk get pipelines",
+		Example:       "  kk init\n  kk apply -f cluster.yaml\n  kk run -i hosts.ini site.yaml\n  kk resume",
 		Version:       currentVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -12,14 +12,14 @@ import (
 // Commands is the page docs/cli.md.
 func Commands(root *cobra.Command) string {
 	var out strings.Builder
-	commands := slices.DeleteFunc(slices.Clone(root.Commands()), func(c *cobra.Command) bool { return !c.IsAvailableCommand() })
+	commands := below(root)
 	fmt.Fprintf(&out, "%s# Commands\n\n%s\n\n| Command | Does |\n|---|---|\n", generated, root.Long)
 	for _, c := range commands {
-		fmt.Fprintf(&out, "| [`%s`](#kk-%s) | %s |\n", c.CommandPath(), c.Name(), cell(c.Short))
+		fmt.Fprintf(&out, "| [`%s`](#%s) | %s |\n", c.CommandPath(), strings.ReplaceAll(c.CommandPath(), " ", "-"), cell(c.Short))
 	}
 	out.WriteString("\nEvery command takes these flags.\n" + flagTable(root.PersistentFlags()))
 	for _, c := range commands {
-		fmt.Fprintf(&out, "\n## %s\n\n`kk %s`\n\n", c.CommandPath(), c.Use)
+		fmt.Fprintf(&out, "\n## %s\n\n`%s %s`\n\n", c.CommandPath(), c.Parent().CommandPath(), c.Use)
 		if c.Long != "" {
 			out.WriteString(c.Long + "\n")
 		} else {
@@ -28,6 +28,15 @@ func Commands(root *cobra.Command) string {
 		fmt.Fprintf(&out, "\n```sh%s\n```\n%s", strings.ReplaceAll("\n"+c.Example, "\n  ", "\n"), flagTable(c.LocalNonPersistentFlags()))
 	}
 	return out.String()
+}
+
+func below(parent *cobra.Command) (all []*cobra.Command) {
+	for _, c := range parent.Commands() {
+		if c.IsAvailableCommand() {
+			all = append(append(all, c), below(c)...)
+		}
+	}
+	return all
 }
 
 func flagTable(flags *pflag.FlagSet) string {

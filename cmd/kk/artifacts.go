@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/bundle"
+	"kk.dev/kk/internal/gather"
+)
+
+// artifactFlags say where a cluster's programs, images and add-ons come from.
+type artifactFlags struct {
+	bundles []string
+	trust   trustFlags
+	sources gather.Options
+}
+
+func (f *artifactFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.bundles, "bundle", nil, "take everything from this `FILE`, and never use the network; may be repeated")
+	f.trust.add(flags)
+	addSourceFlags(flags, &f.sources)
+}
+
+func (f *artifactFlags) mirrored() bool {
+	return len(f.sources.FileMirrors)+len(f.sources.RegistryMirrors)+len(f.sources.ImageArchives) > 0
+}
+
+func (f *artifactFlags) check() error {
+	switch {
+	case f.trust.given() && len(f.bundles) == 0:
+		return errors.New("--trusted-key needs --bundle")
+	case len(f.bundles) > 0 && f.mirrored():
+		return errors.New("give --bundle, or mirrors and image archives, not both")
+	}
+	return nil
+}
+
+// artifacts are what a plan needs to know of them. The large blobs of bundles are not read until load.
+type artifacts struct {
+	digest  blob.Digest
+	blobs   blob.Store
+	bundles []*bundle.Bundle
+	// done and total are the bytes of the bundle that load is reading.
+	done, total atomic.Int64
+}
+
+func (f *artifactFlags) open(ctx context.Context, file *clusterFile, blobs blob.Store) (_ *artifacts, err error) {
+	a := &artifacts{blobs: blobs}
+	if a.bundles, err = f.trust.open(f.bundles); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			a.close()
+		}
+	}()
+	for _, b := range a.bundles {
+		if err := b.CheckBase(blobs); err != nil {
+			return nil, err
+		}
+	}
+	options := f.sources
+	options.Dir, options.Blobs, options.Bundles, options.Progress = file.Dir, blobs, a.bundles, os.Stderr
+	manifest, err := gather.Collect(ctx, file.Spec, options)
+	if err != nil {
+		return nil, err
+	}
+	a.digest, err = manifest.Save(blobs)
+	return a, err
+}
+
+// load checks every byte of the bundles, and puts their content in the blob store.
+func (a *artifacts) load(ctx context.Context) error {
+	for _, b := range a.bundles {
+		if err := b.Import(ctx, a.blobs, func(done, total int64) { a.done.Store(done); a.total.Store(total) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadAhead starts load. wait shows its progress until it ends, and abandon stops it.
+func (a *artifacts) loadAhead(ctx context.Context) (wait func() error, abandon func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var err error
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		err = a.load(ctx)
+	}()
+	wait = func() error {
+		return withProgress("checking the bundle", func(progress func(done, total int64)) error {
+			for {
+				select {
+				case <-over:
+					return err
+				case <-time.After(100 * time.Millisecond):
+				}
+				if progress != nil {
+					progress(a.done.Load(), a.total.Load())
+				}
+			}
+		})
+	}
+	return wait, func() { cancel(); <-over }
+}
+
+func (a *artifacts) close() { bundle.CloseAll(a.bundles) }

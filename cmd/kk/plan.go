@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"kk.dev/kk/internal/clusters"
+	"kk.dev/kk/internal/engine"
+	"kk.dev/kk/internal/ui"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+func init() { commands = append(commands, newPlan) }
+
+// clusterFlags are those of the commands that plan from a cluster's file.
+type clusterFlags struct {
+	files []string
+	loginFlags
+	artifactFlags
+}
+
+func (f *clusterFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `FILE`, a folder of them, or - for standard input; may be repeated")
+	f.loginFlags.add(flags)
+	f.artifactFlags.add(flags)
+}
+
+func (f *clusterFlags) check(_ *cobra.Command, args []string) error {
+	if len(args) > 0 || len(f.files) == 0 {
+		return errors.New("name each file with -f")
+	}
+	return f.artifactFlags.check()
+}
+
+func newPlan(a *app) *cobra.Command {
+	var (
+		flags  clusterFlags
+		output string
+	)
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE",
+		Short: "Show what applying a cluster's file would change",
+		Long: "Look at a cluster's hosts, and show what `kk apply` would do on each. No host is changed.\n" +
+			"Without --bundle, what the cluster needs is fetched into the cache first, as `kk apply` does.",
+		Example: "  kk plan -f cluster.yaml\n  kk plan -f cluster.yaml --bundle site.tar -o json",
+		Args:    usage(flags.check),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.survey(cmd.Context(), &flags, true, func(c *change) error {
+				if output != "" {
+					return printPlanAs(output, &c.Plan.Status)
+				}
+				return c.show(os.Stdout)
+			})
+		},
+	}
+	flags.add(cmd.Flags())
+	addOutputFlag(cmd, &output, "json or yaml, in place of a table", "json", "yaml")
+	return cmd
+}
+
+// survey makes a plan and reports it. It fails if the plan has a problem that is no warning.
+func (a *app) survey(ctx context.Context, flags *clusterFlags, withArtifacts bool, report func(*change) error) error {
+	ctx, release := untilInterrupted(ctx)
+	defer release()
+	file, err := a.readPlaced(ctx, flags.files)
+	if err != nil {
+		return err
+	}
+	c, err := a.prepare(ctx, flags, file, withArtifacts)
+	if err != nil {
+		return err
+	}
+	defer c.close(ctx)
+	if err := c.Propose(ctx); err != nil {
+		return err
+	}
+	if err := report(c); err != nil || !c.Refused() {
+		return err
+	}
+	return exitError{code: engine.ExitError}
+}
+
+// change is a proposal, with what the command holds open for it.
+type change struct {
+	*clusters.Session
+	artifacts *artifacts
+	// login holds the passwords that flags gave.
+	login *corev1.Secret
+}
+
+func (a *app) prepare(ctx context.Context, flags *clusterFlags, file *clusterFile, withArtifacts bool) (*change, error) {
+	proposal, login, err := flags.proposal(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, spec := &change{artifacts: &artifacts{}, login: login}, &proposal.Cluster.Spec
+	if err := captureHooks(ctx, file.Dir, &spec.Hooks, client.Blobs); err != nil {
+		return nil, err
+	}
+	if withArtifacts {
+		if c.artifacts, err = flags.open(ctx, file, client.Blobs); err != nil {
+			return nil, err
+		}
+	}
+	spec.Artifacts = string(c.artifacts.digest)
+	c.Session = client.Begin(proposal)
+	return c, nil
+}
+
+func (c *change) close(ctx context.Context) {
+	c.Close(ctx)
+	c.artifacts.close()
+}
+
+// show prints the plan's steps, and its problems on standard error.
+func (c *change) show(w io.Writer) (err error) {
+	status := &c.Plan.Status
+	switch {
+	case c.Refused():
+	case len(status.Steps) == 0:
+		_, err = fmt.Fprintf(w, "Cluster %s needs no change.\n", c.Cluster.Name)
+	default:
+		err = clusters.PrintSteps(w, status.Steps)
+	}
+	clusters.PrintProblems(os.Stderr, status.Problems)
+	if c.Refused() {
+		say("Nothing was changed.")
+	}
+	return err
+}
+
+func printPlanAs(format string, status *v1alpha1.PlanStatus) error {
+	// Lists are never null, so that a script can loop over them.
+	text, err := json.MarshalIndent(struct {
+		Steps    []v1alpha1.Step    `json:"steps"`
+		Problems []v1alpha1.Problem `json:"problems"`
+	}{append([]v1alpha1.Step{}, status.Steps...), append([]v1alpha1.Problem{}, status.Problems...)}, "", "  ")
+	if text = append(text, '\n'); err == nil && format == "yaml" {
+		text, err = yaml.JSONToYAML(text)
+	}
+	if err == nil {
+		_, err = fmt.Print(ui.SafeJSON(string(text)))
+	}
+	return err
+}
