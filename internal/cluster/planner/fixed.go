@@ -27,7 +27,7 @@ func (p *planner) checkFixed() {
 	for _, h := range p.hosts {
 		var found []change
 		switch {
-		case h.config == nil:
+		case h.config == nil || h.state == absent:
 		case h.staying():
 			found = nodeChanges(h)
 		case h.arriving():
