@@ -1,0 +1,131 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"kk.dev/kk/internal/childrun"
+	"kk.dev/kk/internal/cluster/clusterspec"
+	"kk.dev/kk/internal/cluster/facts"
+	"kk.dev/kk/internal/cluster/hostwork"
+	"kk.dev/kk/internal/cluster/pki"
+	"kk.dev/kk/internal/cluster/planner"
+	"kk.dev/kk/internal/suggest"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// aim lists the hosts to observe. A pinned key belongs to an address, so a host keeps it under a new name.
+func (s *surveyor) aim() error {
+	spec := s.wanted.Spec
+	hosts, listed := slices.Clone(spec.Hosts), map[string]bool{}
+	for _, host := range hosts {
+		listed[host.Name] = true
+	}
+	pins := map[string][]string{}
+	for _, machine := range s.machines {
+		host := machine.Spec.Host
+		if len(machine.Spec.HostKeys) > 0 && (listed[host.Name] || pins[host.Address] == nil) {
+			pins[host.Address] = machine.Spec.HostKeys
+		}
+		if !listed[host.Name] {
+			host.SSH = filled(host.SSH, spec.SSH)
+			hosts = append(hosts, host)
+		}
+	}
+	var names []string
+	for _, host := range hosts {
+		target := childrun.Target{ClusterHost: host, HostKeys: pins[host.Address]}
+		if agreed := s.HostKeys[host.Name]; len(agreed) > 0 {
+			target.HostKeys = agreed
+		}
+		s.targets, names = append(s.targets, target), append(names, host.Name)
+	}
+	for _, name := range s.AcceptHostKeys {
+		i := slices.Index(names, clusterspec.NodeName(name))
+		if i < 0 {
+			return fmt.Errorf("cannot accept a new key of %q, since the cluster has no such host%s", name, suggest.Hint(name, names))
+		}
+		s.targets[i].AcceptHostKey = true
+	}
+	return nil
+}
+
+// filled gives a host that has left the spec the cluster's present credentials, where it has none of its own.
+func filled(own, cluster v1alpha1.SSH) v1alpha1.SSH {
+	if own.PrivateKeyFile == "" && own.PrivateKeyRef == nil {
+		own.PrivateKeyFile, own.PrivateKeyRef = cluster.PrivateKeyFile, cluster.PrivateKeyRef
+	}
+	own.PasswordRef = cmp.Or(own.PasswordRef, cluster.PasswordRef)
+	own.BecomePasswordRef = cmp.Or(own.BecomePasswordRef, cluster.BecomePasswordRef)
+	return own
+}
+
+// pinned returns the targets with the keys that they showed.
+func (s *surveyor) pinned(hosts map[string]*facts.Host) []childrun.Target {
+	targets := slices.Clone(s.targets)
+	for i := range targets {
+		target, seen := &targets[i], hosts[targets[i].Name]
+		if (len(target.HostKeys) == 0 || target.AcceptHostKey) && len(seen.HostKeys) > 0 && !seen.KeyChanged {
+			target.HostKeys = seen.HostKeys
+		}
+		target.AcceptHostKey = false
+	}
+	return targets
+}
+
+// observe sets in.Hosts, and returns the keys of the cluster that the hosts name, if they can be had.
+func (s *surveyor) observe(ctx context.Context, in *planner.Input) (keys *pki.Keys, err error) {
+	if in.Hosts, err = s.readHosts(ctx, s.stored == nil); err != nil {
+		return nil, err
+	}
+	id := planner.Identify(*in)
+	// Where the hosts show no cluster, the API may still show the stored one.
+	if id == "" || id == in.ID {
+		return s.stored, nil
+	}
+	if s.stored != nil {
+		if in.Hosts, err = s.readHosts(ctx, true); err != nil {
+			return nil, err
+		}
+	}
+	for _, target := range s.targets {
+		if files := in.Hosts[target.Name].Keys; files != nil {
+			if keys, err := pki.FromFiles(files); err == nil && keys.ID() == id {
+				return keys, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// readHosts keeps its Pipeline only if that failed, for its log, and only until the next look.
+func (s *surveyor) readHosts(ctx context.Context, withKeys bool) (map[string]*facts.Host, error) {
+	s.discard(ctx, s.kept)
+	result, err := s.Hosts.Run(ctx, childrun.Request{
+		Owner: s.Owner, Cluster: s.Cluster.Name, Purpose: "observe", Targets: s.targets, Job: hostwork.Observe(withKeys),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("observing the hosts: %w", err)
+	}
+	if s.kept = result.Pipeline; result.Succeeded {
+		s.discard(ctx, result.Pipeline)
+		s.kept = ""
+	}
+	return hostwork.Observed(result)
+}
+
+func (s *surveyor) discard(ctx context.Context, pipeline string) {
+	if pipeline == "" {
+		return
+	}
+	err := s.API.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: s.Cluster.Namespace, Name: pipeline}})
+	if client.IgnoreNotFound(err) != nil {
+		log.FromContext(ctx).Error(err, "Left an observation to be pruned later", "pipeline", pipeline)
+	}
+}

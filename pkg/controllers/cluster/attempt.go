@@ -1,0 +1,212 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"kk.dev/kk/internal/addon"
+	"kk.dev/kk/internal/childrun"
+	"kk.dev/kk/internal/clock"
+	"kk.dev/kk/internal/cluster/pki"
+	"kk.dev/kk/internal/cluster/planner"
+	"kk.dev/kk/internal/cluster/records"
+	"kk.dev/kk/internal/cluster/survey"
+	"kk.dev/kk/internal/cluster/workload"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// busyPatience outlasts the slowest command that a killed kk can leave, which is kubeadm giving up.
+const busyPatience = 10 * time.Minute
+
+// attempt is one go at making a cluster as its spec says, under its Lease.
+type attempt struct {
+	survey.Access
+	// cluster stays as it was when the attempt began.
+	cluster  *v1alpha1.KKCluster
+	deleting bool
+	status   *statusWriter
+	newKeys  func() (*pki.Keys, error)
+
+	// approval is nil if the request names no Plan.
+	approval *approval
+	seen     *survey.Survey
+	targets  map[string]childrun.Target
+	id       string
+	planes   *controlPlanes
+	// taken holds every step so far, as it ended.
+	taken []planner.Step
+	// networks were applied, and are still to be waited for.
+	networks []*addon.Addon
+	pruning  sync.WaitGroup
+}
+
+// ending is how an attempt ends. The phase Deleting means that the object may go.
+type ending struct {
+	phase   v1alpha1.ClusterPhase
+	message string
+}
+
+func newAttempt(access survey.Access, cluster *v1alpha1.KKCluster) *attempt {
+	return &attempt{Access: access, cluster: cluster, deleting: cluster.DeletionTimestamp != nil, newKeys: sync.OnceValues(pki.Generate)}
+}
+
+// working returns the phase to show while work goes on.
+func (a *attempt) working(phase v1alpha1.ClusterPhase) v1alpha1.ClusterPhase {
+	if a.deleting {
+		return v1alpha1.ClusterDeleting
+	}
+	return phase
+}
+
+func (a *attempt) run(ctx context.Context) (end ending, err error) {
+	defer a.pruning.Wait()
+	defer func() { a.planes.close() }()
+	if a.cluster.Status.ID == "" && !a.deleting {
+		go func() { _, _ = a.newKeys() }()
+	}
+	if a.approval, err = readApproval(ctx, a.API, a.cluster); err != nil {
+		return end, err
+	}
+	for first := true; ; first = false {
+		if err := a.observe(ctx); err != nil {
+			return end, err
+		}
+		if refusal, refused := a.judge(); refused {
+			return refusal, nil
+		}
+		for _, phase := range []func(context.Context) error{a.storeKeys, a.recordMachines, a.prune, a.execute} {
+			if err := phase(ctx); err != nil {
+				return end, err
+			}
+		}
+		if !first || !a.mendedBlindly() {
+			return a.conclude(ctx)
+		}
+	}
+}
+
+// observe surveys once no host is at work for another run, and clears away what such runs left.
+func (a *attempt) observe(ctx context.Context) error {
+	if err := a.survey(ctx); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(busyPatience)
+	for pause := 100 * time.Millisecond; len(a.busy()) > 0 && time.Now().Before(deadline); pause = min(2*pause, 2*time.Second) {
+		if pause == 100*time.Millisecond {
+			host := a.busy()[0]
+			a.status.say(fmt.Sprintf("waiting for an earlier run to end on %s: %s", host, a.seen.Hosts[host].Busy))
+		}
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
+		}
+		if err := a.survey(ctx); err != nil {
+			return err
+		}
+	}
+	if err := a.Hosts.Sweep(ctx, a.cluster.Namespace, a.cluster.Name); err != nil {
+		return fmt.Errorf("clearing away the runs of an earlier attempt: %w", err)
+	}
+	if len(a.busy()) > 0 {
+		// The sweep has stopped whatever was this store's.
+		return a.survey(ctx)
+	}
+	return nil
+}
+
+func (a *attempt) survey(ctx context.Context) error {
+	request := survey.Request{Cluster: a.cluster, Owner: a.cluster, Delete: a.deleting, Waiting: a.status.say}
+	if a.approval != nil {
+		request.HostKeys, request.SkipUnreachable = a.approval.hostKeys, a.approval.skipUnreachable
+	}
+	seen, err := a.Survey(ctx, request)
+	if err != nil {
+		return err
+	}
+	a.seen, a.targets = seen, map[string]childrun.Target{}
+	for _, target := range seen.Targets {
+		a.targets[target.Name] = target
+	}
+	return nil
+}
+
+// busy names the hosts on which another run is at work, but not those of other clusters.
+func (a *attempt) busy() (hosts []string) {
+	for _, target := range a.seen.Targets {
+		if h := a.seen.Hosts[target.Name]; h.Busy != "" && (h.Record == nil || h.Record.ClusterName == a.cluster.Name) {
+			hosts = append(hosts, target.Name)
+		}
+	}
+	return hosts
+}
+
+// judge records the problems, and refuses the plan if any is more than a warning.
+func (a *attempt) judge() (ending, bool) {
+	plan := a.seen.Plan
+	problems := a.approval.check(plan.Steps)
+	for _, host := range a.busy() {
+		problems = append(problems, v1alpha1.Problem{
+			Host: host, Reason: "StillBusy", Message: fmt.Sprintf("another run is still at work after %s: %s", busyPatience, a.seen.Hosts[host].Busy),
+			Remedy: "let it end, or stop it",
+		})
+	}
+	if a.seen.Artifacts == nil && !a.deleting {
+		problems = append(problems, v1alpha1.Problem{
+			Reason: "NoArtifacts", Message: "spec.artifacts is empty, so there is nothing to install from", Remedy: "use kk apply, which sets it",
+		})
+	}
+	plan.Problems = append(problems, plan.Problems...)
+	a.status.change(func(s *v1alpha1.KKClusterStatus) { s.Problems = records.Problems(plan.Problems) })
+	if !plan.Refused() {
+		return ending{}, false
+	}
+	errs := slices.DeleteFunc(slices.Clone(plan.Problems), func(p v1alpha1.Problem) bool { return p.Warning })
+	message := errs[0].Message
+	if errs[0].Host != "" {
+		message = errs[0].Host + ": " + message
+	}
+	if len(errs) > 1 {
+		message += fmt.Sprintf(" (and %d more in status.problems)", len(errs)-1)
+	}
+	return ending{v1alpha1.ClusterRefused, message}, true
+}
+
+// storeKeys comes before every step, so that no host can have keys that the store lacks.
+func (a *attempt) storeKeys(ctx context.Context) (err error) {
+	keys := a.seen.Keys
+	if a.id = a.seen.Plan.ID; a.deleting {
+		return nil
+	}
+	if a.id == "" {
+		if keys, err = a.newKeys(); err != nil {
+			return err
+		}
+		a.id = keys.ID()
+	}
+	a.planes.close()
+	a.planes = newControlPlanes(a.Access, a.seen, keys)
+	a.status.change(func(s *v1alpha1.KKClusterStatus) { s.ID = a.id })
+	if keys == nil {
+		return nil
+	}
+	if err := records.PutKeys(ctx, a.API, a.cluster, keys); err != nil {
+		return err
+	}
+	spec := a.seen.Spec
+	reachable := slices.DeleteFunc(slices.Clone(spec.Hosts), func(h v1alpha1.ClusterHost) bool { return a.seen.Hosts[h.Name].Unreachable != "" })
+	return records.PutKubeconfig(ctx, a.API, a.cluster, keys, append(survey.Servers(spec, reachable), workload.Servers(spec)...)[0])
+}
+
+// mendedBlindly reports whether steps were taken on a cluster whose API was down, which may have brought it back.
+// What needs the API has then still to be planned.
+func (a *attempt) mendedBlindly() bool {
+	return !a.deleting && !a.apiAnswered() && len(a.taken) > 0 && !slices.ContainsFunc(a.taken, func(s planner.Step) bool {
+		return s.Action != v1alpha1.ActionUpdate || s.State != v1alpha1.StepDone
+	})
+}
+
+func (a *attempt) apiAnswered() bool {
+	return a.seen.Cluster != nil && a.seen.Cluster.Unreachable == ""
+}
