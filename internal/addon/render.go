@@ -68,7 +68,7 @@ const sourceMarker = "---\n# Source: "
 func releaseObjects(release *helm.Release) ([]object, error) {
 	var objects []object
 	var problems []error
-	for i, text := range strings.Split("\n"+release.Manifest, "\n"+sourceMarker) {
+	for i, text := range strings.Split("\n"+strings.TrimSuffix(release.Manifest, "\n"), "\n"+sourceMarker) {
 		source := ""
 		if i > 0 {
 			source, text, _ = strings.Cut(text, "\n")
