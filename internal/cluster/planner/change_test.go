@@ -175,7 +175,7 @@ func TestFixedFields(t *testing.T) {
 		{name: "role", from: "c1 c2 c3 w1", problems: "FixedField c1, FixedField w1", says: "spec.hosts.role", then: func(w *world) {
 			w.entry("c1").Role, w.entry("w1").Role = v1alpha1.RoleWorker, v1alpha1.RoleControlPlane
 		}},
-		{name: "a long value", from: "c1", problems: "FixedField c1", says: "spec.kubelet cannot change on a cluster that is running put", see: func(in *planner.Input) {
+		{name: "a long value", from: "c1", problems: "FixedField c1", says: "spec.kubelet cannot change on a cluster that is running give", see: func(in *planner.Input) {
 			in.Configs["c1"].Fixed["kubelet"] = "sha256:abc"
 		}},
 	})

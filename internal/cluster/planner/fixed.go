@@ -16,11 +16,9 @@ type change struct{ field, from, to string }
 
 // checkFixed refuses each such setting once, however many hosts have it.
 func (p *planner) checkFixed() {
-	models := map[v1alpha1.Role]*facts.Record{}
-	for _, h := range slices.Backward(p.hosts) {
-		if h.state == settled {
-			models[h.facts.Record.Role] = h.facts.Record
-		}
+	var model *facts.Record
+	if nodes := p.filter(func(h *host) bool { return h.state == settled }); len(nodes) > 0 {
+		model = nodes[0].facts.Record
 	}
 	var changes []change
 	hosts := map[change][]string{}
@@ -31,7 +29,7 @@ func (p *planner) checkFixed() {
 		case h.staying():
 			found = nodeChanges(h)
 		case h.arriving():
-			found = p.arrivalChanges(h, models)
+			found = p.arrivalChanges(h, model)
 		}
 		for _, c := range found {
 			if hosts[c] == nil {
@@ -47,14 +45,11 @@ func (p *planner) checkFixed() {
 
 func nodeChanges(h *host) []change {
 	r := h.facts.Record
-	// Another role brings other fields, which would only bury the cause.
-	if r.Role != h.Role {
-		return []change{{"hosts.role", string(r.Role), string(h.Role)}}
-	}
 	var changes []change
 	for _, field := range differing(r.Fixed, h.config.Fixed) {
 		changes = append(changes, change{field, r.Fixed[field], h.config.Fixed[field]})
 	}
+	// The record may be that of an earlier machine of this name, which was never reset.
 	if len(changes) == 0 && h.nodeElsewhere() {
 		return []change{{"hosts.address", h.node.Address, h.Address}}
 	}
@@ -62,13 +57,7 @@ func nodeChanges(h *host) []change {
 }
 
 // arrivalChanges compares a new host with a node, which matters when no node that stays can be read.
-func (p *planner) arrivalChanges(h *host, models map[v1alpha1.Role]*facts.Record) []change {
-	model := models[h.Role]
-	for _, role := range []v1alpha1.Role{v1alpha1.RoleControlPlane, v1alpha1.RoleWorker} {
-		if model == nil {
-			model = models[role]
-		}
-	}
+func (p *planner) arrivalChanges(h *host, model *facts.Record) []change {
 	if model == nil {
 		if p.version != "" && p.version != p.Spec.Version {
 			return []change{{"version", p.version, p.Spec.Version}}
@@ -77,10 +66,8 @@ func (p *planner) arrivalChanges(h *host, models map[v1alpha1.Role]*facts.Record
 	}
 	var changes []change
 	for _, field := range differing(model.Fixed, h.config.Fixed) {
-		c := change{field, model.Fixed[field], h.config.Fixed[field]}
-		// A field that one side lacks may belong to the other's role.
-		if !perHost(field) && (model.Role == h.Role || c.from != "" && c.to != "") {
-			changes = append(changes, c)
+		if !perHost(field) {
+			changes = append(changes, change{field, model.Fixed[field], h.config.Fixed[field]})
 		}
 	}
 	return changes
@@ -90,19 +77,19 @@ func (p *planner) arrivalChanges(h *host, models map[v1alpha1.Role]*facts.Record
 func apiVersion(c *facts.Cluster) string {
 	for _, node := range c.Nodes {
 		if node.Role == v1alpha1.RoleControlPlane {
-			return strings.TrimPrefix(node.Version, "v")
+			return node.Version
 		}
 	}
 	return ""
 }
 
 func (p *planner) refuseChange(c change, hosts []string) {
-	field := "spec." + strings.TrimPrefix(c.field, "spec.")
+	field := "spec." + c.field
 	message := field + " cannot change on a cluster that is running"
-	remedy := "put it back as it was; to change it, delete the cluster and create it again"
+	remedy := "give it its old value; to change it, delete the cluster and create it again"
 	if perHost(c.field) {
 		message = field + " cannot change on a node that has joined"
-		remedy = "put it back as it was; to change it, take the host out, apply, and add it again"
+		remedy = "give it its old value; to change it, take the host out, apply, and add it again"
 	}
 	if short(c.from) && short(c.to) {
 		message += fmt.Sprintf(": it is %s, and would be %s", spell(c.from), spell(c.to))
@@ -115,7 +102,7 @@ func (p *planner) refuseChange(c change, hosts []string) {
 }
 
 func perHost(field string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(field, "spec."), "hosts")
+	return strings.HasPrefix(field, "hosts.")
 }
 
 func short(value string) bool { return len(value) <= 80 && !strings.HasPrefix(value, "sha256:") }

@@ -162,7 +162,7 @@ func controlPlanes(hosts []v1alpha1.ClusterHost) []string {
 func (w *world) config(h v1alpha1.ClusterHost, backends []string) *nodeconfig.Config {
 	return &nodeconfig.Config{
 		Node: h.Name, Address: h.Address, Role: h.Role, Images: w.images,
-		Fixed: map[string]string{"version": w.spec.Version, "network.podCIDR": w.spec.Network.PodCIDR, "hosts.address": h.Address},
+		Fixed: map[string]string{"version": w.spec.Version, "network.podCIDR": w.spec.Network.PodCIDR, "hosts.address": h.Address, "hosts.role": string(h.Role)},
 		Parts: map[string]string{nodeconfig.PartEndpoint: strings.Join(backends, " "), nodeconfig.PartRegistries: fmt.Sprint(w.spec.Registries)},
 	}
 }

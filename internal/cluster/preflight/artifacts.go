@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,8 +65,7 @@ func (c *checker) disk(h Host) {
 func MissingImages(images []bundle.Image, host *facts.Host) []bundle.Image {
 	var missing []bundle.Image
 	for _, image := range images {
-		has, ok := host.Images[image.Name]
-		if !ok || has != string(image.Digest) && has != string(image.Index) {
+		if host.Images[image.Name] != string(cmp.Or(image.Index, image.Digest)) {
 			missing = append(missing, image)
 		}
 	}
