@@ -320,9 +320,9 @@ func workloadLeavesEtcd(t *testing.T, r *stackedRig, c *workload.Client) {
 		r.askEtcd(p, "/v3/maintenance/transfer-leadership", fmt.Sprintf(`{"targetID": "%d"}`, members[0].ID))
 	}
 	require.Contains(t, r.askEtcd(r.planes[0], "/v3/maintenance/status", "{}"), fmt.Sprintf(`"leader":"%d"`, members[0].ID))
-	for range 2 {
-		require.NoError(t, c.LeaveEtcd(ctx, members[0].ID))
-	}
+	require.NoError(t, c.LeaveEtcd(ctx, members[0].ID))
+	assert.Contains(t, r.askEtcd(r.planes[1], "/v3/maintenance/status", "{}"), fmt.Sprintf(`"leader":"%d"`, members[1].ID), "no election is awaited")
+	require.NoError(t, c.LeaveEtcd(ctx, members[0].ID))
 	assert.Equal(t, r.planes[1].server, c.Server())
 	assert.Equal(t, members[1:], c.Observe(ctx).Members)
 
