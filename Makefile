@@ -29,7 +29,7 @@ check-generated:
 		git status --short; echo 'Generated files were out of date: commit what `make generate` changed.'; exit 1; fi
 
 # These two need root on Debian, and micromamba.
-WITH_TOOLS = tools=$$(test/install-tools system ansible kubernetes) && test/lab/lab build hosts && PATH=$$tools:$$PATH KK=$(CURDIR)/bin/kk
+WITH_TOOLS = tools=$$(test/install-tools system ansible kubernetes) && test/lab/lab build && PATH=$$tools:$$PATH KK=$(CURDIR)/bin/kk
 
 e2e: build
 	$(WITH_TOOLS) go test -v -count=1 -timeout 90m -tags e2e -run '$(value RUN)' ./test/e2e

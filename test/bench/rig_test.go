@@ -134,12 +134,15 @@ func (r *rig) floor(hosts int, script func(host int) string) cost {
 
 // medians takes the contenders in turn, after one round to warm up, and returns each one's median.
 func medians(rounds int, contenders ...func() cost) []cost {
+	coldMedians(1, contenders...)
+	return coldMedians(rounds, contenders...)
+}
+
+func coldMedians(rounds int, contenders ...func() cost) []cost {
 	samples := make([][]cost, len(contenders))
-	for round := range rounds + 1 {
+	for range rounds {
 		for i, contender := range contenders {
-			if c := contender(); round > 0 {
-				samples[i] = append(samples[i], c)
-			}
+			samples[i] = append(samples[i], contender())
 		}
 	}
 	middle := make([]cost, len(contenders))

@@ -11,13 +11,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/sys/unix"
 
 	"kk.dev/kk/test/lab"
 )
@@ -149,20 +147,11 @@ DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Options::=--force-unsafe-io 
 // server returns a web server, not yet started, on the operator's side of the lab's network.
 func (r *systemRig) server(handler http.Handler) *httptest.Server {
 	r.t.Helper()
-	namespace, err := os.Open("/run/netns/" + r.Prefix[len(r.Prefix)-1])
-	require.NoError(r.t, err)
-	defer namespace.Close()
 	server := &httptest.Server{Config: &http.Server{Handler: handler}}
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so that no other goroutine gets this thread
-		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			server.Listener, err = net.Listen("tcp", "10.77.0.1:0")
-		}
-		done <- err
-	}()
-	require.NoError(r.t, <-done)
+	require.NoError(r.t, r.lab.Inside(func() (err error) {
+		server.Listener, err = net.Listen("tcp", "10.77.0.1:0")
+		return err
+	}))
 	r.t.Cleanup(server.Close)
 	return server
 }

@@ -64,9 +64,18 @@ func (l *Lab) forward(near net.Conn, address string) {
 
 // Dial connects to an IP address and port in the lab's network.
 func (l *Lab) Dial(address string) (conn net.Conn, err error) {
+	err = l.Inside(func() (err error) {
+		conn, err = net.DialTimeout("tcp", address, 5*time.Second)
+		return err
+	})
+	return conn, err
+}
+
+// Inside calls open on the operator's side of the lab's network, where the sockets that it makes stay.
+func (l *Lab) Inside(open func() error) error {
 	namespace, err := os.Open("/run/netns/" + l.name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer namespace.Close()
 	done := make(chan struct{})
@@ -74,9 +83,9 @@ func (l *Lab) Dial(address string) (conn net.Conn, err error) {
 		defer close(done)
 		runtime.LockOSThread() // never unlocked, so that no other goroutine gets this thread
 		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-			conn, err = net.DialTimeout("tcp", address, 5*time.Second)
+			err = open()
 		}
 	}()
 	<-done
-	return conn, err
+	return err
 }
