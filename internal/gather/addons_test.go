@@ -91,7 +91,7 @@ func TestChartsFromEverySource(t *testing.T) {
 		{v1alpha1.Chart{Source: ociWeb}, "2.0.0"},
 		{v1alpha1.Chart{Source: ociWeb, Version: "1.10.0+b"}, "1.10.0+b"},
 		{v1alpha1.Chart{Source: ociWeb + ":1.2.0"}, "1.2.0"},
-		{v1alpha1.Chart{Source: "web", Repository: "oci://images.example/charts", Version: "1.x"}, "1.10.0+b"},
+		{v1alpha1.Chart{Source: ociWeb, Version: "1.x"}, "1.10.0+b"},
 	} {
 		w.Options, w.spec.Addons = online, []v1alpha1.Addon{{Name: "web", Chart: &c.chart}}
 		m := w.collect()

@@ -32,8 +32,6 @@ func (c *collector) chart(name string, chart *v1alpha1.Chart) need {
 	switch {
 	case strings.HasPrefix(chart.Source, ociScheme):
 		n, source = c.ociChart(chart.Source, chart.Version)
-	case strings.HasPrefix(chart.Repository, ociScheme):
-		n, source = c.ociChart(strings.TrimSuffix(chart.Repository, "/")+"/"+chart.Source, chart.Version)
 	case chart.Repository != "":
 		n, source = c.repositoryChart(chart)
 	default:

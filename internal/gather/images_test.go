@@ -115,3 +115,14 @@ func TestAnHTTPSMirrorIsNeverSpokenToInTheClear(t *testing.T) {
 	require.NotContains(t, w.refuses("HTTP response to HTTPS client"), "secret")
 	require.Zero(t, w.requests.Load())
 }
+
+func TestAPushedBundleServesAsAMirror(t *testing.T) {
+	w := newWorld(t, "amd64", "arm64")
+	want, site := w.collect(), w.serve(newRegistry()).URL+"/kk"
+	to, err := bundle.NewRegistry(t.Context(), site, bundle.RegistryOptions{})
+	require.NoError(t, err)
+	_, err = w.bundle(nil).Push(t.Context(), to, w.Blobs, nil)
+	require.NoError(t, err)
+	w.Blobs.Dir, w.RegistryMirrors = t.TempDir(), []string{site}
+	require.Equal(t, want, w.collect())
+}

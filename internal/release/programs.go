@@ -23,9 +23,14 @@ func Programs(spec *v1alpha1.KKClusterSpec, arch string) []Program {
 		programs = append(programs, Program{name, version, arch, url, url + ".sha256"})
 	}
 
-	version, folder := onGitHub("containerd/containerd", spec.Components.Containerd)
-	url := fmt.Sprintf("%s/containerd-%s-linux-%s.tar.gz", folder, version, arch)
-	programs = append(programs, Program{bundle.Containerd, version, arch, url, url + ".sha256sum"})
+	// The usual build needs glibc 2.35. A version such as 2.3.8-static picks the one that needs none.
+	number, flavour := spec.Components.Containerd, ""
+	if plain, static := strings.CutSuffix(number, "-static"); static {
+		number, flavour = plain, "-static"
+	}
+	version, folder := onGitHub("containerd/containerd", number)
+	url := fmt.Sprintf("%s/containerd%s-%s-linux-%s.tar.gz", folder, flavour, version, arch)
+	programs = append(programs, Program{bundle.Containerd, version + flavour, arch, url, url + ".sha256sum"})
 
 	version, folder = onGitHub("opencontainers/runc", spec.Components.Runc)
 	programs = append(programs, Program{bundle.Runc, version, arch, folder + "/runc." + arch, folder + "/runc.sha256sum"})

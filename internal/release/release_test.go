@@ -1,6 +1,8 @@
 package release
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,4 +74,21 @@ func TestImagesFollowKubeadmsSettings(t *testing.T) {
 	}, names(`{"dns": {"disabled": true}, "proxy": {"disabled": true}}`, func(s *v1alpha1.KKClusterSpec) {
 		s.Network.Plugin, s.Endpoint.LoadBalancer = v1alpha1.NetworkNone, "lb.example:6443"
 	}))
+}
+
+func TestContainerdsStaticBuild(t *testing.T) {
+	const url = "https://github.com/containerd/containerd/releases/download/v2.3.8/containerd-static-2.3.8-linux-arm64.tar.gz"
+	spec := &v1alpha1.KKClusterSpec{Components: v1alpha1.Components{Containerd: "2.3.8-static"}}
+	require.Contains(t, Programs(spec, "arm64"), Program{"containerd", "2.3.8-static", "arm64", url, url + ".sha256sum"})
+}
+
+func TestTheManualShowsTheDefaults(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/sources.md")
+	require.NoError(t, err)
+	for _, r := range table {
+		require.Contains(t, string(manual), fmt.Sprintf("| 1.%d.%d | %s | %s | %s |", r.minor, r.patch, r.etcd, r.coreDNS, r.pause))
+	}
+	for field, version := range map[string]string{"containerd": containerd, "runc": runc, "cniPlugins": cniPlugins, "kubeRouter": kubeRouter, "haproxy": haproxy} {
+		require.Contains(t, string(manual), fmt.Sprintf("| `%s` | %s |", field, version))
+	}
 }
