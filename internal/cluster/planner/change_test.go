@@ -88,6 +88,9 @@ func TestControlPlanes(t *testing.T) {
 		name: "a join left the second of two voters", from: "c1", to: "c1 c2 c3", then: cut("Join c2", 6),
 		steps: and("LeaveEtcd c2, Forget c2, Update c1", joins("c2 c3")), order: []string{"LeaveEtcd c2 < Prepare c2"},
 	}, {
+		name: "the only one that kk knows is half joined", from: "c1", to: "c1 c2 c3",
+		then: inTurn(cut("Join c2", 6), (*world).loseStore, want("c2")), problems: "NoLiveControlPlane, ?UnknownNodes",
+	}, {
 		name: "a stray learner blocks a join", from: "c1", to: "c1 c2 c3", then: stray,
 		steps: and("LeaveEtcd, Update c1", joins("c2 c3")), order: []string{"LeaveEtcd < Join c2"},
 	}, {

@@ -206,7 +206,7 @@ func (w *world) hostPieces(s planner.Step, h v1alpha1.ClusterHost) []func() {
 		return []func(){func() { b.Record.HooksDone = true }}
 	case v1alpha1.ActionUpdate:
 		w.must(b.at(facts.Joined), "Update at %+v", b.Record)
-		return []func(){func() { w.restart(b) }, install, func() { b.Record.Parts = config.Parts }}
+		return []func(){func() { b.Record.Parts = nil }, func() { w.restart(b) }, install, func() { b.Record.Parts = config.Parts }}
 	case v1alpha1.ActionPrepare:
 		w.must(!b.at(facts.Joined, facts.Resetting), "Prepare at %+v", b.Record)
 		return []func(){func() {

@@ -59,6 +59,10 @@ func (p *planner) removeDead() {
 	slices.SortStableFunc(removals, func(a, b removal) int { return cmp.Compare(worth(a.Member), worth(b.Member)) })
 	for _, r := range removals {
 		r.host.left = p.leave(r.host.Name, r.Member, r.host.drained)
+		// A half-joined member may be kk's only way to the API.
+		if works(r.Member) && !slices.ContainsFunc(p.hosts, (*host).serves) {
+			p.needBackend()
+		}
 	}
 
 	for _, h := range dead {

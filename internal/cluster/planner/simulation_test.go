@@ -86,8 +86,13 @@ func (l *life) apply() planner.Plan {
 func (l *life) edit() {
 	h := &l.spec.Hosts[l.IntN(len(l.spec.Hosts))]
 	switch l.IntN(6) {
-	case 0, 1:
+	case 0:
 		l.chooseHosts()
+	case 1:
+		// Two control planes go, and no other changes.
+		if len(controlPlanes(l.spec.Hosts)) > 2 && len(controlPlanes(l.spec.Hosts[:2])) == 2 {
+			l.spec.Hosts = l.spec.Hosts[2:]
+		}
 	case 2:
 		if name := l.one(everyone); name[0] == h.Name[0] && !slices.ContainsFunc(l.spec.Hosts, func(o v1alpha1.ClusterHost) bool {
 			return o.Name == name || o.Address == addressOf(name)
@@ -127,9 +132,12 @@ func (l *life) survives(lost *box) bool {
 // mishap does harm to a machine or a Node. Only if it is fatal may it destroy the cluster.
 func (l *life) mishap(fatal bool) {
 	name := l.one(everyone)
+	if l.IntN(3) > 0 {
+		name = l.spec.Hosts[l.IntN(len(l.spec.Hosts))].Name
+	}
 	b, c := l.box(name), l.cluster()
-	switch l.IntN(6) {
-	case 0:
+	switch l.IntN(8) {
+	case 0, 6:
 		l.log("%s is off", name)
 		b.off = true
 	case 1, 2:
@@ -148,6 +156,11 @@ func (l *life) mishap(fatal bool) {
 		if c != nil && c.finished {
 			l.log("%s loses its Node", name)
 			delete(c.nodes, name)
+		}
+	case 7:
+		l.log("the site loses power")
+		for _, h := range l.spec.Hosts {
+			l.at(h.Address).off = true
 		}
 	}
 }
