@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,9 +67,10 @@ func parse(data []byte, path string) ([]*Document, error) {
 		documents []*Document
 		errs      []error
 	)
-	for _, v := range values {
+	nodes := nodesOf(text)
+	for i, v := range values {
 		if v != nil {
-			document, err := Decode(v, path)
+			document, err := decode(v, nodes[i], path)
 			documents, errs = append(documents, document), append(errs, err)
 		}
 	}
@@ -87,7 +88,9 @@ func inFile(err error, path string) error {
 }
 
 // Decode returns the object that v describes. If v is raw, only Fields keeps its templates and vault values.
-func Decode(v value.Value, path string) (*Document, error) {
+func Decode(v value.Value, path string) (*Document, error) { return decode(v, nil, path) }
+
+func decode(v value.Value, syntax *yaml.Node, path string) (*Document, error) {
 	raw, ok := v.(*value.Map)
 	if !ok {
 		return nil, fmt.Errorf("%s: an object is a mapping with apiVersion and kind; to run a playbook, use `kk run`", path)
@@ -102,8 +105,8 @@ func Decode(v value.Value, path string) (*Document, error) {
 		return nil, err
 	}
 	d.Object = object.(client.Object)
-	if errs := d.check(fields, reflect.TypeOf(object), ""); len(errs) > 0 {
-		return nil, errors.Join(errs...)
+	if err := d.check(fields, syntax); err != nil {
+		return nil, err
 	}
 	if d.written, err = value.ToJSON(fields); err == nil {
 		err = json.Unmarshal(d.written, d.Object)
