@@ -38,7 +38,7 @@ func addStrategies(rules *Rules, kind *Kind, props *apiextensions.JSONSchemaProp
 	}
 	compiled := sync.OnceValues(func() (Strategy, rest.UpdateResetFieldsStrategy) { return build(structural) })
 	plain, plainStatus := build(nil)
-	rules.Strategy = lazyStrategy{plain, compiled}
+	rules.Strategy = withAdmission(kind, lazyStrategy{plain, compiled})
 	if kind.HasStatus {
 		rules.Status = lazyStatusStrategy{plainStatus, compiled}
 	}
