@@ -79,21 +79,16 @@ func (s *surveyor) pinned(hosts map[string]*facts.Host) []childrun.Target {
 	return targets
 }
 
-// observe sets in.Hosts, and returns the keys of the cluster that the hosts name, if they can be had.
+// observe sets in.Hosts, and returns the store's keys, or else those of the cluster that the hosts name, if they can be had.
 func (s *surveyor) observe(ctx context.Context, in *planner.Input) (keys *pki.Keys, err error) {
 	if in.Hosts, err = s.readHosts(ctx, s.stored == nil); err != nil {
 		return nil, err
 	}
-	id := planner.Identify(*in)
-	// Where the hosts show no cluster, the API may still show the stored one.
-	if id == "" || id == in.ID {
+	// Even where the hosts show no cluster, the API may show the stored one.
+	if s.stored != nil {
 		return s.stored, nil
 	}
-	if s.stored != nil {
-		if in.Hosts, err = s.readHosts(ctx, true); err != nil {
-			return nil, err
-		}
-	}
+	id := planner.Identify(*in)
 	for _, target := range s.targets {
 		if files := in.Hosts[target.Name].Keys; files != nil {
 			if keys, err := pki.FromFiles(files); err == nil && keys.ID() == id {

@@ -74,10 +74,11 @@ func (a *attempt) run(ctx context.Context) (end ending, err error) {
 		if err := a.observe(ctx); err != nil {
 			return end, err
 		}
-		if refusal, refused := a.judge(); refused {
-			return refusal, nil
+		refusal, refused := a.judge()
+		if err := a.prune(ctx, first && !refused && len(a.seen.Plan.Steps) > 0); err != nil || refused {
+			return refusal, err
 		}
-		for _, phase := range []func(context.Context) error{a.storeKeys, a.recordMachines, a.prune, a.execute} {
+		for _, phase := range []func(context.Context) error{a.storeKeys, a.recordMachines, a.execute} {
 			if err := phase(ctx); err != nil {
 				return end, err
 			}

@@ -14,7 +14,7 @@ import (
 
 // prune deletes the finished Pipelines that this attempt supersedes: every earlier observation and, if it has steps
 // to take, those of earlier steps. So the logs of the last attempt that did anything can always be read.
-func (a *attempt) prune(ctx context.Context) error {
+func (a *attempt) prune(ctx context.Context, steps bool) error {
 	var all v1alpha1.PipelineList
 	err := kube.Retry(ctx, func() error {
 		return a.API.List(ctx, &all, client.InNamespace(a.cluster.Namespace), client.MatchingLabels{consts.ClusterLabel: a.cluster.Name})
@@ -22,7 +22,7 @@ func (a *attempt) prune(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	steps, kept := len(a.seen.Plan.Steps) > 0 && len(a.taken) == 0, a.seen.Pipeline
+	kept := a.seen.Pipeline
 	a.pruning.Go(func() {
 		for i := range all.Items {
 			p := &all.Items[i]

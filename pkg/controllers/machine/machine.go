@@ -23,11 +23,15 @@ const workers = 128
 
 const maxMessage = 4096
 
-type reconciler struct{ survey.Access }
+type reconciler struct {
+	survey.Access
+	cache client.Reader
+}
 
 // Add puts the reconciler in a Manager. report, if set, hears of what cannot be told through the API.
 func Add(mgr manager.Manager, access survey.Access, report func(error)) error {
-	return loop.Loop{Name: "machine", Kind: &v1alpha1.KKMachine{}, Workers: workers, Work: reconciler{access}.reconcile, Report: report}.Add(mgr)
+	r := reconciler{access, mgr.GetCache()}
+	return loop.Loop{Name: "machine", Kind: &v1alpha1.KKMachine{}, Workers: workers, Work: r.reconcile, Report: report}.Add(mgr)
 }
 
 // reconcile takes no Lease: the cluster's covers the machines that its holder labels.
@@ -39,7 +43,7 @@ func (r reconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
 	if machine.Spec.Work == nil || machine.Labels[consts.ExecutorLabel] != r.Executor || machine.DeletionTimestamp != nil {
 		return nil
 	}
-	s := &step{Access: r.Access, machine: machine, spec: machine.Spec.DeepCopy()}
+	s := &step{reconciler: r, machine: machine, spec: machine.Spec.DeepCopy()}
 	err := s.take(ctx)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("writing the status of KKMachine %s: %w", key.Name, err)
@@ -49,7 +53,7 @@ func (r reconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
 
 // step is the work on one request.
 type step struct {
-	survey.Access
+	reconciler
 	machine *v1alpha1.KKMachine
 	// spec stays as it was when the step began.
 	spec     *v1alpha1.KKMachineSpec

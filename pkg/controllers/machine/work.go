@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -19,14 +20,29 @@ import (
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
+// cluster returns the spec that the step was planned from. A generation never changes its spec, so the cache
+// is safe here, and it spares each of a large cluster's steps the decoding of all the others' status.
+func (s *step) cluster(ctx context.Context) (*v1alpha1.KKCluster, error) {
+	key := client.ObjectKey{Namespace: s.machine.Namespace, Name: s.spec.ClusterName}
+	planned := func(c *v1alpha1.KKCluster) bool {
+		return c.Generation == s.spec.Work.ClusterGeneration && metav1.IsControlledBy(s.machine, c)
+	}
+	var cached, stored v1alpha1.KKCluster
+	if s.cache.Get(ctx, key, &cached) == nil && planned(&cached) {
+		return &cached, nil
+	}
+	if err := kube.Get(ctx, s.API, key, &stored); err != nil || planned(&stored) {
+		return &stored, err
+	}
+	return nil, errors.New("the cluster's spec was changed after this step was planned")
+}
+
 func (s *step) work(ctx context.Context) error {
-	work, cluster := s.spec.Work, &v1alpha1.KKCluster{}
-	if err := kube.Get(ctx, s.API, client.ObjectKey{Namespace: s.machine.Namespace, Name: s.spec.ClusterName}, cluster); err != nil {
+	cluster, err := s.cluster(ctx)
+	if err != nil {
 		return err
 	}
-	if cluster.Generation != work.ClusterGeneration {
-		return errors.New("the cluster's spec was changed after this step was planned")
-	}
+	work := s.spec.Work
 	hooks := cluster.Spec.Hooks
 	task := hostwork.Task{ClusterID: work.ClusterID, ClusterName: cluster.Name, Holder: s.Executor, HasAfterHooks: len(hooks.AfterSetup) > 0}
 	switch work.Action {
