@@ -17,10 +17,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
+	"sigs.k8s.io/yaml"
 
 	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/bundle"
 	"kk.dev/kk/internal/bundle/bundletest"
+	"kk.dev/kk/pkg/apis/v1alpha1"
 	"kk.dev/kk/test/lab"
 )
 
@@ -121,4 +123,26 @@ func TestContainerdKnowsBundledImagesByName(t *testing.T) {
 	archive.Reset()
 	require.NoError(t, bundle.WriteRootFS(&archive, m.Store, images[0]))
 	feed(archive.Bytes(), "mkdir /root/fs && tar x -C /root/fs && test -x /root/fs/shared && test -s /root/fs/own")
+
+	t.Run("and pulls them from the mirror that push prints", func(t *testing.T) {
+		op, registry := newOperator(t), bundletest.NewRegistry(t)
+		pulled := append(m.Pin([]bundle.Image{image("registry.example:5000/team/pinned")}), image("registry.example:5000/team/app:v1"),
+			m.Image("registry.example:5000/team/app:v1", "s390x", []bundletest.Entry{bundletest.Text("other", "")}))
+		snippet, err := op.Command("bundle", "push", m.Write(&bundle.Manifest{Images: pulled}, bundle.WriteOptions{}), registry.Host+"/site",
+			"--ca-file", op.Write("ca.pem", string(registry.CA)), "-u", bundletest.Username, "--password-file", op.Write("password", bundletest.Password)).Output()
+		require.NoError(t, err)
+		var cluster v1alpha1.KKCluster
+		require.NoError(t, yaml.UnmarshalStrict(snippet, &cluster))
+		mirror := cluster.Spec.Registries[0]
+		// The host reaches the registry through the SSH connection, and may fall back to nothing else.
+		script := fmt.Sprintf(`set -e; mkdir -p hosts/%[1]s; cd hosts/%[1]s; cat >ca.pem; cd
+			printf 'server = "%[2]s"\n[host."%[3]s"]\nca = "ca.pem"\noverride_path = true\n' >hosts/%[1]s/hosts.toml
+			for name in %[4]s %[5]s; do ctr -n pulled images pull --hosts-dir /root/hosts --user '%[6]s:%[7]s' $name; done`,
+			mirror.Name, registry.URL, mirror.Mirrors[0], pulled[0].Name, pulled[1].Name, mirror.Username, bundletest.Password)
+		pull := exec.CommandContext(t.Context(), "ssh", "-F", "none", "-i", l.Key, "-p", fmt.Sprint(l.Port(1)), "-R", registry.Host+":"+registry.Host,
+			"-o", "IdentityAgent=none", "-o", "StrictHostKeyChecking=accept-new", "-o", "UserKnownHostsFile="+op.Write("known_hosts", ""), "root@127.0.0.1", script)
+		pull.Stdin = strings.NewReader(mirror.CA)
+		output, err := pull.CombinedOutput()
+		require.NoError(t, err, string(output))
+	})
 }
