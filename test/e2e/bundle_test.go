@@ -91,7 +91,7 @@ func TestContainerdKnowsBundledImagesByName(t *testing.T) {
 	require.NotEmpty(t, releases, "run `lab build`")
 	release, err := os.ReadFile(releases[0])
 	require.NoError(t, err)
-	feed(release, "tar xz -C /usr/local bin/containerd bin/ctr && systemd-run -p Type=notify /usr/local/bin/containerd")
+	feed(release, "tar xz -C /usr/local bin/containerd bin/ctr && systemd-run -u containerd -p Type=notify /usr/local/bin/containerd")
 
 	image := func(name string) bundle.Image {
 		return m.Image(name, runtime.GOARCH, []bundletest.Entry{bundletest.Text("shared", "")}, []bundletest.Entry{bundletest.Text("own", rand.Text())})
@@ -137,7 +137,8 @@ func TestContainerdKnowsBundledImagesByName(t *testing.T) {
 		// The host reaches the registry through the SSH connection, and may fall back to nothing else.
 		script := fmt.Sprintf(`set -e; mkdir -p hosts/%[1]s; cd hosts/%[1]s; cat >ca.pem; cd
 			printf 'server = "%[2]s"\n[host."%[3]s"]\nca = "ca.pem"\noverride_path = true\n' >hosts/%[1]s/hosts.toml
-			for name in %[4]s %[5]s; do ctr -n pulled images pull --hosts-dir /root/hosts --user '%[6]s:%[7]s' $name; done`,
+			for name in %[4]s %[5]s; do ctr -n pulled images pull --hosts-dir /root/hosts --user '%[6]s:%[7]s' $name; done
+			systemctl stop containerd # or ssh waits for its idle connections`,
 			mirror.Name, registry.URL, mirror.Mirrors[0], pulled[0].Name, pulled[1].Name, mirror.Username, bundletest.Password)
 		pull := exec.CommandContext(t.Context(), "ssh", "-F", "none", "-i", l.Key, "-p", fmt.Sprint(l.Port(1)), "-R", registry.Host+":"+registry.Host,
 			"-o", "IdentityAgent=none", "-o", "StrictHostKeyChecking=accept-new", "-o", "UserKnownHostsFile="+op.Write("known_hosts", ""), "root@127.0.0.1", script)
