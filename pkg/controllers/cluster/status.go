@@ -44,19 +44,21 @@ func beginStatus(ctx context.Context, api client.Client, cluster *v1alpha1.KKClu
 		s.ObservedGeneration, s.Request, s.Steps, s.Problems = cluster.Generation, cluster.Annotations[consts.RequestAnnotation], nil, nil
 		records.SetClusterPhase(s, phase, "")
 	})
-	ctx, w.stop = context.WithCancel(ctx)
+	wanted, stop := context.WithCancel(ctx)
+	w.stop = stop
 	w.writing.Go(func() {
-		if err := w.keep(ctx); ctx.Err() == nil {
+		if err := w.keep(ctx, wanted); wanted.Err() == nil {
 			abort(err)
 		}
 	})
 	return w
 }
 
-func (w *statusWriter) keep(ctx context.Context) error {
+// keep writes until wanted ends, but lets a write that is in flight finish.
+func (w *statusWriter) keep(ctx, wanted context.Context) error {
 	for {
 		select {
-		case <-ctx.Done():
+		case <-wanted.Done():
 			return nil
 		case <-w.dirty:
 		}
@@ -64,7 +66,7 @@ func (w *statusWriter) keep(ctx context.Context) error {
 		if err := w.write(ctx); err != nil {
 			return err
 		}
-		if err := clock.Sleep(ctx, max(leastPause, 4*time.Since(began))); err != nil {
+		if err := clock.Sleep(wanted, max(leastPause, 4*time.Since(began))); err != nil {
 			return err
 		}
 	}

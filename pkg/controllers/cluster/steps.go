@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kk.dev/kk/internal/addon"
+	"kk.dev/kk/internal/cluster/clusterspec"
 	"kk.dev/kk/internal/cluster/planner"
 	"kk.dev/kk/internal/cluster/survey"
 	"kk.dev/kk/pkg/apis/v1alpha1"
@@ -67,8 +68,7 @@ func (a *attempt) takeThrough(ctx context.Context, api survey.Workload, step pla
 	switch step.Action {
 	case v1alpha1.ActionLabel:
 		host := a.targets[step.Host].ClusterHost
-		isWorker := func(h v1alpha1.ClusterHost) bool { return h.Role == v1alpha1.RoleWorker }
-		return api.Label(ctx, host, isWorker(host) || !slices.ContainsFunc(a.seen.Spec.Hosts, isWorker))
+		return api.Label(ctx, host, host.Role == v1alpha1.RoleWorker || !clusterspec.HasWorker(a.seen.Spec))
 	case v1alpha1.ActionInstall:
 		wanted := a.addon(step.Addon)
 		// The network cannot be ready before the nodes have joined.

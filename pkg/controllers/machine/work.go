@@ -110,7 +110,7 @@ func (s *step) join(ctx context.Context, keys *pki.Keys, node nodeconfig.Input, 
 		}
 	}()
 	task.Token, task.Through = token, s.spec.Work.Through
-	task.Kubeadm, err = nodeconfig.Kubeadm(node, nodeconfig.Bootstrap{Through: s.spec.Work.Through, Token: token, CAHash: keys.CAHash()})
+	task.Kubeadm, err = nodeconfig.Kubeadm(node, nodeconfig.Bootstrap{Token: token})
 	if err != nil {
 		return err
 	}
