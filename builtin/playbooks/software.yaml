@@ -1,4 +1,10 @@
 # The tasks that prepare.yaml and update.yaml share. Each sends and changes only what differs.
+
+# If this run is cut off and the spec is then changed back, the host must not pass for up to date.
+- name: Record which parts are changing
+  kk.record:
+    changing: "{{ kk.parts or {} }}"
+
 - name: Install packages
   kk.packages:
     blobs: "{{ kk_blobs }}"
@@ -13,7 +19,6 @@
 - name: Write settings and start services
   kk.services:
     files: "{{ kk.files }}"
-    ipv6: "{{ kk.ipv6 }}"
     haproxy: "{{ kk.haproxy.digest | default(none) }}"
 
 - name: Load images

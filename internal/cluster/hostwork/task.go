@@ -57,7 +57,6 @@ type software struct {
 	Images   []bundle.Image    `json:"images"`
 	HAProxy  *bundle.Image     `json:"haproxy"`
 	Files    []file            `json:"files"`
-	IPv6     bool              `json:"ipv6"`
 	Fixed    map[string]string `json:"fixed"`
 	Parts    map[string]string `json:"parts"`
 }
@@ -116,7 +115,6 @@ func For(action v1alpha1.Action, t Task) (childrun.Job, error) {
 
 func softwareOf(c *nodeconfig.Config) (s *software, secrets []string) {
 	s = &software{Programs: c.Programs, Packages: c.Packages, Images: c.Images, HAProxy: c.HAProxy, Fixed: c.Fixed, Parts: c.Parts}
-	s.IPv6 = strings.Contains(c.Address, ":")
 	for _, f := range c.Files {
 		s.Files = append(s.Files, file{f.Path, f.Content, f.Private})
 		if f.Private {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -152,6 +153,7 @@ type recordArgs struct {
 	Stage     string     `arg:"stage" choices:"claimed,prepared,initializing,joining,joined,resetting" doc:"How far the host has come."`
 	Fixed     *value.Map `arg:"fixed" doc:"The settings that cannot change. A node that has joined keeps those that it has."`
 	Parts     *value.Map `arg:"parts" doc:"The revision of each thing that an update can change."`
+	Changing  *value.Map `arg:"changing" doc:"The revisions that are about to be applied. Recorded ones that differ are forgotten."`
 	HooksDone bool       `arg:"hooks_done" doc:"Note that the afterSetup hooks have run."`
 	Release   bool       `arg:"release" doc:"Then give up the lock."`
 }
@@ -174,6 +176,9 @@ func runRecord(ctx context.Context, t *module.Task, a *recordArgs) (module.Resul
 	}
 	if err != nil {
 		return module.Result{}, err
+	}
+	if a.Changing != nil {
+		maps.DeleteFunc(record.Parts, func(part, revision string) bool { return a.Changing.At(part) != revision })
 	}
 	record.Stage, record.HooksDone = cmp.Or(facts.Stage(a.Stage), record.Stage), record.HooksDone || a.HooksDone
 	script, changed := changing(), writeRecord(record) != before

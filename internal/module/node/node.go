@@ -102,9 +102,9 @@ type Blobs struct {
 
 func (b Blobs) store() blob.Store { return blob.Store{Dir: b.Dir} }
 
-// input sends a blob, to be staged in or above the folder near.
+// input sends a blob, to be staged in or above the folder near. The host never gets the end of a damaged one.
 func (b Blobs) input(digest blob.Digest, size int64, near string) *host.Input {
-	return &host.Input{Size: size, Near: near, Open: func() (io.ReadCloser, error) { return b.store().Open(digest) }}
+	return &host.Input{Size: size, Near: near, Open: piped(func(w io.Writer) error { return b.store().CopyTo(w, digest) })}
 }
 
 // piped turns a function that writes content into one that opens it. Closing the reader ends the writer.

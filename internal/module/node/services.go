@@ -23,7 +23,6 @@ var servicesSpec = module.Spec{
 type servicesArgs struct {
 	Files   value.List `arg:"files" doc:"Each with a path, its content, and whether it is private."`
 	HAProxy string     `arg:"haproxy" doc:"The digest of the image that kk.haproxy unpacked, if the node has one."`
-	IPv6    bool       `arg:"ipv6" doc:"Forward IPv6 too."`
 }
 
 type file struct {
@@ -40,11 +39,8 @@ const (
 )
 
 // ownFiles are the same whatever the cluster's spec says.
-func (a *servicesArgs) ownFiles(haproxyRoot string) []file {
-	sysctls := "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n-net.bridge.bridge-nf-call-ip6tables = 1\n"
-	if a.IPv6 {
-		sysctls += "net.ipv6.conf.all.forwarding = 1\n"
-	}
+func ownFiles(haproxyRoot string) []file {
+	const sysctls = "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n-net.bridge.bridge-nf-call-ip6tables = 1\n"
 	files := []file{
 		{Path: "/etc/modules-load.d/kk.conf", Content: written + strings.ReplaceAll(neededModules, " ", "\n") + "\n"},
 		{Path: "/etc/sysctl.d/99-zz-kk.conf", Content: written + sysctls},
@@ -98,7 +94,7 @@ func (a *servicesArgs) script() (string, error) {
 		return "", err
 	}
 	var paths, checks, writes string
-	for _, f := range slices.Concat(a.ownFiles(root), files) {
+	for _, f := range slices.Concat(ownFiles(root), files) {
 		if !strings.HasPrefix(f.Path, "/etc/") || path.Clean(f.Path) != f.Path || strings.Contains(f.Path, "\n") {
 			return "", fmt.Errorf("%q is not a plain path under /etc", f.Path)
 		}

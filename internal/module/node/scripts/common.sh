@@ -3,6 +3,7 @@ set +f
 umask 022
 # sudo may leave out /usr/local/bin.
 export PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH"
+export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
 state=/var/lib/kk
 
 has() { command -v "$1" >/dev/null; }

@@ -73,12 +73,17 @@ run_unit() {
   fi
   # Until kubeadm has run, there is no kubelet to start.
   if [ "$1" != kubelet ] || [ -e /var/lib/kubelet/config.yaml ]; then
-    systemctl $verb "$1" || fail_with_log "$1" "cannot $verb $1:"
+    systemctl $verb "$1" || { explain_failure "$1"; fail_with_log "$1" "cannot $verb $1:"; }
     [ "$1" != kk-haproxy ] || await_haproxy
     kk_say changed "$1"
   fi
   settle "restart-$1"
   settle "reload-$1"
+}
+
+explain_failure() {
+  [ "$1" != containerd ] || said=$(containerd --version 2>&1) || kk_fail "containerd does not run on this host: $said
+If its C library is too old, add -static to the version in spec.components.containerd."
 }
 
 # Not every build of haproxy can tell systemd that it is ready. Its master starts a worker once the port is bound.

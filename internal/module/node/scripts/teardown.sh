@@ -1,9 +1,8 @@
 # Takes down pods and their files. It needs neither the cluster nor, but for clear_attempt, containerd.
 
 stop_unit() {
-  [ -e "/etc/systemd/system/$1.service" ] || return 0
-  systemctl -q --no-reload disable "$1"
-  systemctl stop "$1" || ! systemctl -q is-active "$1"
+  rm -f "/etc/systemd/system/multi-user.target.wants/$1.service"
+  systemctl stop "$1" 2>/dev/null || ! systemctl -q is-active "$1" || fail_with_log "$1" "cannot stop $1:"
 }
 
 # Prints the mount points that begin with $1, deepest first, spelled for printf's %b.
