@@ -82,7 +82,9 @@ func parse(data []byte, path string) ([]*Document, error) {
 
 func inFile(err error, path string) error {
 	if placed, ok := errors.AsType[*value.Error](err); ok {
-		return &value.Error{Pos: value.Pos{File: path, Line: placed.Pos.Line}, Err: placed.Err}
+		// With no file to name, the parser put the line in the text.
+		text := strings.TrimPrefix(placed.Err.Error(), fmt.Sprintf("line %d: ", placed.Pos.Line))
+		return &value.Error{Pos: value.Pos{File: path, Line: placed.Pos.Line}, Err: errors.New(text)}
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

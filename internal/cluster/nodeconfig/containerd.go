@@ -13,7 +13,7 @@ import (
 const containerdPath = "/etc/containerd/config.toml"
 
 // containerdFile takes the registries' logins by HOST:PORT. They go in this file though containerd deprecates that:
-// hosts.toml has only fixed headers, which before containerd 2.1 do not reach a registry's token service.
+// hosts.toml has only fixed headers, which the first 2.x releases do not pass to a registry's token service.
 func containerdFile(spec *v1alpha1.KKClusterSpec, logins map[string]string) (File, error) {
 	registry := table{"config_path": registryFolder}
 	for host, login := range logins {

@@ -21,11 +21,9 @@ const (
 const haproxyHead = header + `global
   maxconn 2000
   nbthread 1
-  log stderr format short local0 notice
 
 defaults
   mode tcp
-  log global
   option tcpka
   timeout connect 2s
   timeout check 5s

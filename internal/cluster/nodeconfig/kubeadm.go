@@ -27,8 +27,6 @@ type Bootstrap struct {
 	// Initialize starts a cluster. Otherwise the host joins one, with Token.
 	Initialize bool
 	Token      string
-	// Through and CAHash are not used, as a join finds the cluster through a file.
-	Through, CAHash string
 }
 
 // Kubeadm returns the configuration for kubeadm init or join. That for a join holds its token.
