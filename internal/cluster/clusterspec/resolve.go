@@ -34,6 +34,12 @@ func Resolve(spec *v1alpha1.KKClusterSpec) (*v1alpha1.KKClusterSpec, error) {
 	return nil, errors.Join(errs...)
 }
 
+// ResolveForDeletion is Resolve that passes over problems, so that a rule which is newer than a stored cluster
+// cannot keep its hosts from being reset. Nothing may be installed from the result.
+func ResolveForDeletion(spec *v1alpha1.KKClusterSpec) *v1alpha1.KKClusterSpec {
+	return resolve(spec).spec
+}
+
 // Check returns all the problems of a cluster. The Detail of each stands by itself, and quotes no secret.
 func Check(cluster *v1alpha1.KKCluster) field.ErrorList {
 	r := resolve(&cluster.Spec)

@@ -120,6 +120,11 @@ func TestUpdatesThatAreNeverBlocked(t *testing.T) {
 	assert.Empty(t, CheckUpdate(changed, old))
 }
 
+func TestAnUnsoundSpecStillLeadsToItsHosts(t *testing.T) {
+	spec := ResolveForDeletion(specWith(t, "version: 1.20.0\nssh: {user: ops}\nhosts: [{name: A, address: 10.244.0.1, role: worker}]"))
+	assert.Equal(t, []v1alpha1.ClusterHost{{Name: "a", Address: "10.244.0.1", Role: "worker", SSH: v1alpha1.SSH{User: "ops"}}}, spec.Hosts)
+}
+
 func TestTheStarterIsSoundWithEveryExampleInUse(t *testing.T) {
 	given := &v1alpha1.KKCluster{ObjectMeta: metav1.ObjectMeta{Name: "no"}, Spec: *specWith(t, `ssh: {user: "007"}`)}
 	text, err := Starter(given)
