@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,12 +27,17 @@ import (
 	"kk.dev/kk/test/lab"
 )
 
-// The programs of a node that runs no Kubernetes. kubeadm waits for as long as /run/hold exists.
+// The programs of a node that runs no Kubernetes. kubeadm and ctr wait for as long as /run/hold exists.
 const (
 	standInContainerd = "#!/bin/sh\nsystemd-notify --ready\nexec sleep infinity\n"
 	standInKubelet    = "#!/bin/sh\nexec sleep infinity\n"
-	standInCtr        = "#!/bin/sh\n"
-	standInKubeadm    = `#!/bin/sh
+	standInCtr        = `#!/bin/sh
+case $* in *import*) ;; *) exit 0 ;; esac
+echo import >>/run/ctr-calls
+while [ -e /run/hold ]; do sleep 0.1; done
+exec tar -t
+`
+	standInKubeadm = `#!/bin/sh
 echo "$1" >>/run/kubeadm-calls
 [ "$1" = join ] || exit 0
 while [ -e /run/hold ]; do sleep 0.1; done
@@ -99,6 +105,18 @@ func (r *nodeRig) deb(name, version, depends string) bundle.File {
 	data, err := os.ReadFile(root + ".deb")
 	require.NoError(r.t, err)
 	return r.file(name+"_"+version+".deb", string(data))
+}
+
+// image is larger than all the buffers between kk and ctr.
+func (r *nodeRig) image() bundle.Image {
+	blobOf := func(content, mediaType string) string {
+		f := r.file("", content)
+		return fmt.Sprintf(`{"mediaType":"application/vnd.oci.image.%s","digest":%q,"size":%d}`, mediaType, f.Digest, f.Size)
+	}
+	const mediaType = "application/vnd.oci.image.manifest.v1+json"
+	manifest := r.file("", fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
+		mediaType, blobOf("{}", "config.v1+json"), blobOf(strings.Repeat("x", 32<<20), "layer.v1.tar")))
+	return bundle.Image{Name: "example.org/big:1", Arch: "amd64", Digest: manifest.Digest, MediaType: mediaType}
 }
 
 func (r *nodeRig) sh(script string) string {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"net/netip"
 	"os"
 	"testing"
@@ -203,6 +204,23 @@ func TestNodeUpdateChangesOnlyWhatDiffers(t *testing.T) {
 	c.Packages[1] = r.deb("kk-lib", "1", "dash")
 	assert.Contains(t, r.do(v1alpha1.ActionUpdate), "will not downgrade")
 	assert.Equal(t, "installed 2\ninstalled 2", r.sh(`dpkg-query -Wf '${db:Status-Status} ${Version}\n' kk-app kk-lib`))
+}
+
+func TestNodeImportOutlastsALostConnection(t *testing.T) {
+	r := newNodeRig(t, "root")
+	r.task.Config.Images = []bundle.Image{r.image()}
+	r.sh("touch /run/hold")
+	var output bytes.Buffer
+	prepare := r.op.Command(r.args(v1alpha1.ActionPrepare, r.task)...)
+	prepare.Stdout, prepare.Stderr = &output, &output
+	require.NoError(t, prepare.Start())
+	r.await("test -s /run/ctr-calls")
+	// Ends the sshd above the shell that holds the lock.
+	r.sh(`p=$(tail -n 1 /run/kk/lock/* | cut -d ' ' -f 2)
+until [ "$(cat /proc/$p/comm)" = sshd ]; do p=$(ps -o ppid= -p $p | tr -d ' '); [ "$p" ] || exit 1; done
+kill -9 $p; rm /run/hold`)
+	require.NoError(t, prepare.Wait(), &output)
+	assert.Equal(t, "import\nimport", r.sh("cat /run/ctr-calls; ls /var/lib/kk/importing 2>/dev/null || true"))
 }
 
 func TestNodeIsSentNoDamagedProgram(t *testing.T) {

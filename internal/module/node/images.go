@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"kk.dev/kk/internal/bundle"
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/value"
 )
 
@@ -76,11 +78,15 @@ func (a *imagesArgs) send(ctx context.Context, t *module.Task, images []bundle.I
 	if err != nil {
 		return err
 	}
-	script := changing() + line("put", "/var/lib/kk/importing", "644", strings.Join(names, "\n")+"\n") +
+	// A lost link makes the import fail, and it is then run again, so it must keep the lock.
+	script := changing() + "trap renew_lock EXIT\n" + line("put", "/var/lib/kk/importing", "644", strings.Join(names, "\n")+"\n") +
 		"platform=" + host.Quote("linux/"+images[0].Arch) + "\n" + importImages
 	_, err = ask(ctx, t, script, &host.Input{
 		Size: size, Stream: true,
 		Open: piped(func(w io.Writer) error { return bundle.WriteImages(w, a.store(), images) }),
 	})
+	if _, failed := errors.AsType[*remote.ExitError](err); failed {
+		_, _ = ask(ctx, t, changing()+`rm -f "$lock"`, nil) // it goes with the connection in any case
+	}
 	return err
 }

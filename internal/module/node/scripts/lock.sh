@@ -52,9 +52,11 @@ stamp_lock() {
   echo "$line $script $born $uptime $purpose" >>"$lock"
 }
 
+renew_lock() { [ ! -e "$lock" ] || stamp_lock; }
+
 # A script that fails ends its playbook, and so gives up the lock.
 leave_lock() {
-  if [ $? != 0 ]; then rm -f "$lock"; elif [ -e "$lock" ]; then stamp_lock; fi
+  if [ $? != 0 ]; then rm -f "$lock"; else renew_lock; fi
 }
 
 # Holds off other runs' look at the locks until descriptor 7 is closed.
