@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +20,13 @@ func TestClusterOutlivesItsFirstControlPlane(t *testing.T) {
 	r.requireNodes("n1", "n2", "n3", "n4")
 	r.requireService("web", "n4", "n2")
 	requireQuiet()
+	r.eventually(func() error {
+		nodes := strings.Fields(r.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns", "-o", "jsonpath={.items[*].spec.nodeName}"))
+		if len(nodes) != 2 || nodes[0] == nodes[1] {
+			return fmt.Errorf("CoreDNS runs on %v", nodes)
+		}
+		return nil
+	})
 	require.NotContains(t, r.SSH(4, "ctr -n k8s.io images ls -q"), "kube-apiserver")
 
 	t.Log("NetworkPolicy is enforced")

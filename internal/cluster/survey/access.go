@@ -51,6 +51,7 @@ type Workload interface {
 	AwaitEtcd(ctx context.Context, address string) error
 	AwaitNodes(ctx context.Context, names []string) error
 	AwaitDNS(ctx context.Context, domain string) error
+	SpreadDNS(ctx context.Context) error
 
 	Addons(context.Context) (map[string]string, error)
 	ApplyAddon(context.Context, *addon.Addon) error

@@ -134,7 +134,10 @@ func (a *attempt) awaitReady(ctx context.Context, changed bool) error {
 		slow := time.AfterFunc(2*time.Second, func() { a.status.say("waiting for DNS") })
 		defer slow.Stop()
 	}
-	return api.AwaitDNS(ctx, a.seen.Spec.Network.DNSDomain)
+	if err := api.AwaitDNS(ctx, a.seen.Spec.Network.DNSDomain); err != nil || len(a.taken) == 0 {
+		return err
+	}
+	return api.SpreadDNS(ctx)
 }
 
 func (a *attempt) readNodes(ctx context.Context) map[string]facts.Node {
