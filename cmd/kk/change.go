@@ -144,7 +144,7 @@ func (a *app) deleteCluster(ctx context.Context, flags *deleteFlags, file *clust
 
 // plan makes the plan and shows it, and fails if it is refused.
 func (c *change) plan(ctx context.Context, format string) error {
-	if err := c.Propose(ctx); err != nil {
+	if err := c.Propose(ctx, sayWhy); err != nil {
 		return err
 	}
 	w := os.Stdout

@@ -80,7 +80,7 @@ func (a *app) survey(ctx context.Context, flags *clusterFlags, withArtifacts boo
 		return err
 	}
 	defer c.close(ctx)
-	if err := c.Propose(ctx); err != nil {
+	if err := c.Propose(ctx, sayWhy); err != nil {
 		return err
 	}
 	if err := report(c); err != nil || !c.Refused() {
@@ -88,6 +88,8 @@ func (a *app) survey(ctx context.Context, flags *clusterFlags, withArtifacts boo
 	}
 	return exitError{code: engine.ExitError}
 }
+
+func sayWhy(why string) { say("%s", why) }
 
 // change is a proposal, with what the command holds open for it.
 type change struct {

@@ -52,8 +52,8 @@ func (c *Client) Begin(proposal Proposal) *Session {
 	return &Session{Client: c, Proposal: proposal, executor: newID()}
 }
 
-// Propose writes a Plan and waits for it to be worked out. It changes no host.
-func (s *Session) Propose(ctx context.Context) error {
+// Propose writes a Plan and waits for it to be worked out. It changes no host. waiting is told why it takes long.
+func (s *Session) Propose(ctx context.Context, waiting func(why string)) error {
 	stored, err := s.stored(ctx, client.ObjectKeyFromObject(s.Cluster))
 	if err != nil {
 		return err
@@ -64,18 +64,23 @@ func (s *Session) Propose(ctx context.Context) error {
 	if err := s.createPlan(ctx); err != nil {
 		return err
 	}
-	key := client.ObjectKeyFromObject(s.Plan)
+	key, said := client.ObjectKeyFromObject(s.Plan), ""
 	return s.manage(ctx, controllers.ClusterOptions{Plan: key}, func(ctx context.Context) error {
 		return kube.Await(ctx, s.API, &v1alpha1.PlanList{}, key, func(now *v1alpha1.Plan) (bool, error) {
 			if now == nil {
 				return true, errors.New("the plan was deleted")
 			}
 			s.Plan = now
-			if meta.IsStatusConditionTrue(now.Status.Conditions, v1alpha1.ConditionReady) {
-				return true, nil
+			ready := meta.FindStatusCondition(now.Status.Conditions, v1alpha1.ConditionReady)
+			if ready == nil || ready.Status == metav1.ConditionTrue {
+				return ready != nil, nil
 			}
 			if stalled := meta.FindStatusCondition(now.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {
 				return true, errors.New(stalled.Message)
+			}
+			if ready.Message != "" && ready.Message != said {
+				said = ready.Message
+				waiting(said)
 			}
 			return false, nil
 		})

@@ -174,7 +174,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: %s, labels: {app: %[1]s}}
 spec:
-  nodeSelector: {kubernetes.io/hostname: %s}
+  nodeSelector: {kubernetes.io/hostname: %q}
   tolerations: [{operator: Exists}]
   terminationGracePeriodSeconds: 0
   containers: [{name: main, image: "busybox:1.35", command: [sh, -c, %q]}]

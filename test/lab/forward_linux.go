@@ -42,14 +42,15 @@ func (l *Lab) Port(n int) int {
 			if err != nil {
 				return
 			}
-			go l.forward(near, net.JoinHostPort(l.Address(n), "22"))
+			go l.Forward(near, net.JoinHostPort(l.Address(n), "22"))
 		}
 	}()
 	port, _ := l.ports.LoadOrStore(n, listener.Addr().(*net.TCPAddr).Port)
 	return port.(int)
 }
 
-func (l *Lab) forward(near net.Conn, address string) {
+// Forward joins a connection to an address in the lab, until either end closes.
+func (l *Lab) Forward(near net.Conn, address string) {
 	defer near.Close()
 	far, err := l.Dial(address)
 	if err != nil {
