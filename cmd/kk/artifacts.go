@@ -43,10 +43,11 @@ func (f *artifactFlags) check() error {
 
 // artifacts are what a plan needs to know of them. The large blobs of bundles are not read until load.
 type artifacts struct {
-	digest  blob.Digest
-	blobs   blob.Store
-	bundles []*bundle.Bundle
-	// done and total are the bytes of the bundle that load is reading.
+	manifest *bundle.Manifest
+	digest   blob.Digest
+	blobs    blob.Store
+	bundles  []*bundle.Bundle
+	// done and total are the bytes of what load is reading.
 	done, total atomic.Int64
 }
 
@@ -67,18 +68,22 @@ func (f *artifactFlags) open(ctx context.Context, file *clusterFile, blobs blob.
 	}
 	options := f.sources
 	options.Dir, options.Blobs, options.Bundles, options.Progress = file.Dir, blobs, a.bundles, os.Stderr
-	manifest, err := gather.Collect(ctx, file.Spec, options)
-	if err != nil {
+	if a.manifest, err = gather.Collect(ctx, file.Spec, options); err != nil {
 		return nil, err
 	}
-	a.digest, err = manifest.Save(blobs)
+	a.digest, err = a.manifest.Save(blobs)
 	return a, err
 }
 
 // load checks every byte of the bundles, and puts their content in the blob store.
+// With none it checks the cache, which planning trusts by size.
 func (a *artifacts) load(ctx context.Context) error {
+	progress := func(done, total int64) { a.done.Store(done); a.total.Store(total) }
+	if len(a.bundles) == 0 && a.manifest != nil {
+		return a.manifest.Verify(ctx, a.blobs, progress)
+	}
 	for _, b := range a.bundles {
-		if err := b.Import(ctx, a.blobs, func(done, total int64) { a.done.Store(done); a.total.Store(total) }); err != nil {
+		if err := b.Import(ctx, a.blobs, progress); err != nil {
 			return err
 		}
 	}
@@ -94,8 +99,12 @@ func (a *artifacts) loadAhead(ctx context.Context) (wait func() error, abandon f
 		defer close(over)
 		err = a.load(ctx)
 	}()
+	label := "checking the bundle"
+	if len(a.bundles) == 0 {
+		label = "checking the cache"
+	}
 	wait = func() error {
-		return withProgress("checking the bundle", func(progress func(done, total int64)) error {
+		return withProgress(label, func(progress func(done, total int64)) error {
 			for {
 				select {
 				case <-over:

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/bundle"
 	"kk.dev/kk/internal/download"
 	"kk.dev/kk/internal/engine"
@@ -115,6 +116,9 @@ func (c *bundleCreation) run(ctx context.Context) error {
 		size, err = writeWhole(c.output, func(w io.Writer) error { return bundle.Write(ctx, w, manifest, blobs, options) })
 		return err
 	})
+	if errors.Is(err, blob.ErrMissing) {
+		_ = manifest.Verify(ctx, blobs, nil) // removes any others that are damaged, so that one more run is enough
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", c.output, err)
 	}

@@ -7,11 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"kk.dev/kk/internal/blob"
 )
@@ -66,38 +62,18 @@ func (b *Bundle) forEach(ctx context.Context, items []*item, store blob.Store, r
 	if err := b.lacking(b.absent(items, store), "the blob store"); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
-	progress := &meter{ctx: ctx, report: report}
-	for _, it := range items {
-		progress.total += it.Size
-	}
-	var mu sync.Mutex
-	var rotten []*item
-	// The largest go first, so that none is left to run alone at the end.
-	for _, it := range slices.SortedStableFunc(slices.Values(items), func(x, y *item) int { return cmp.Compare(y.Size, x.Size) }) {
-		group.Go(func() error {
-			if from := b.holder(it.Digest); from != nil {
-				err := act(from, it.Digest, store, progress)
-				if _, altered := errors.AsType[*blob.MismatchError](err); altered {
-					return from.fault(damaged("%s was altered: %w", it.of, err))
-				}
-				return err
-			}
-			err := store.CopyTo(progress, it.Digest)
-			if errors.Is(err, blob.ErrMissing) {
-				mu.Lock()
-				defer mu.Unlock()
-				rotten = append(rotten, it)
-				return nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	rotten, err := readAll(ctx, items, report, func(it *item, progress io.Writer) error {
+		from := b.holder(it.Digest)
+		if from == nil {
+			return store.CopyTo(progress, it.Digest)
+		}
+		err := act(from, it.Digest, store, progress)
+		if _, altered := errors.AsType[*blob.MismatchError](err); altered {
+			return from.fault(damaged("%s was altered: %w", it.of, err))
+		}
 		return err
-	}
-	return b.lacking(rotten, "the blob store, whose copy was damaged")
+	})
+	return cmp.Or(err, b.lacking(rotten, "the blob store, whose copy was damaged"))
 }
 
 func verifyBlob(from *Bundle, digest blob.Digest, _ blob.Store, progress io.Writer) error {
@@ -142,20 +118,7 @@ func (b *Bundle) lacking(items []*item, place string) error {
 	if len(items) == 0 {
 		return nil
 	}
-	var names []string
-	for _, it := range items {
-		names = append(names, it.of)
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	text := fmt.Sprintf("it is a delta, and what it leaves out is missing from %s:", place)
-	const shown = 8
-	for _, name := range names[:min(len(names), shown)] {
-		text += "\n    " + name
-	}
-	if len(names) > shown {
-		text += fmt.Sprintf("\n    and %d more", len(names)-shown)
-	}
+	text := fmt.Sprintf("it is a delta, and what it leaves out is missing from %s:%s", place, listOwners(items))
 	for i, base := range b.Manifest.bases() {
 		if i == 0 {
 			text += "\n  Its base is the bundle " + string(base)

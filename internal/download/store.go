@@ -159,6 +159,8 @@ func (c *Client) Copy(ctx context.Context, content *io.SectionReader, want blob.
 		if want, _, err = blob.Copy(io.Discard, Interruptible(ctx, io.NewSectionReader(content, 0, content.Size())), ""); err != nil {
 			return "", err
 		}
+		// Callers look inside such files, and would blame the original for what is wrong with the copy.
+		_ = c.blobs.Verify(want)
 	}
 	if Stored(c.blobs, want, content.Size()) {
 		return want, nil

@@ -103,4 +103,7 @@ func TestALaterBundleWinsOnceItIsImported(t *testing.T) {
 	require.Equal(t, old, w.collect(), "the delta was only planned with")
 	require.NoError(t, delta.Import(t.Context(), w.Blobs, nil))
 	require.Equal(t, moved, w.collect())
+
+	w.rot(imageIn(t, moved, "docker.io/library/app:1", "").Digest)
+	w.refuses("image docker.io/library/app:1") // and does not go back to the old one
 }

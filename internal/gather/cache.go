@@ -12,7 +12,8 @@ import (
 	"kk.dev/kk/internal/download"
 )
 
-// A bundle teaches the cache before its blobs are imported, and they may never be. So earlier answers are kept too.
+// A bundle teaches the cache before its blobs are imported, and they may never be. So earlier answers are kept too,
+// but only until a later one is whole: if that one were then damaged, hosts would be taken back to old content.
 const answersKept = 3
 
 // cache remembers which blobs a URL or an image's name stood for. It lives beside them, in a file for each key.
@@ -38,10 +39,14 @@ func (c cache) answers(key string) []answer {
 	return answers
 }
 
-// lookUp returns the newest answer whose blobs are all there.
+// lookUp returns the newest answer whose blobs are all there, and forgets those before it.
 func (c cache) lookUp(key string) (answer, bool) {
-	for _, a := range c.answers(key) {
+	answers := c.answers(key)
+	for i, a := range answers {
 		if c.complete(a) {
+			if i+1 < len(answers) {
+				_ = c.record(key, answers[:i+1]) // the answer is good even in a cache that cannot be written
+			}
 			return a, true
 		}
 	}
@@ -62,11 +67,18 @@ func (c cache) complete(a answer) bool {
 
 func (c cache) teach(key string, a answer) error {
 	answers := c.answers(key)
-	if len(answers) > 0 && answers[0].equal(a) {
+	if len(answers) == 1 && answers[0].equal(a) {
 		return nil
 	}
+	if c.complete(a) {
+		answers = nil
+	}
 	answers = append([]answer{a}, slices.DeleteFunc(answers, a.equal)...)
-	data, err := json.Marshal(answers[:min(len(answers), answersKept)])
+	return c.record(key, answers[:min(len(answers), answersKept)])
+}
+
+func (c cache) record(key string, answers []answer) error {
+	data, err := json.Marshal(answers)
 	if err != nil {
 		return err
 	}

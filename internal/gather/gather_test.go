@@ -59,6 +59,26 @@ func TestAWarmCacheNeedsNoNetwork(t *testing.T) {
 	require.EqualValues(t, 2, w.requests.Load(), "the checksum and the damaged file")
 }
 
+func TestOneMoreRunRepairsARottenCache(t *testing.T) {
+	w := furnished(t)
+	m := w.collect()
+	require.NoError(t, m.Verify(t.Context(), w.Blobs, nil))
+	text, err := w.Blobs.Read(imageIn(t, m, "docker.io/library/app:1", "").Digest)
+	require.NoError(t, err)
+	app, err := parseManifest(text, "")
+	require.NoError(t, err)
+	w.rot(app.Layers[0].Digest)
+	w.rot(blob.Of([]byte(kubeletURL)))
+	w.rot(filesIn(m, bundle.Package)[0].Digest)
+	w.rot(filesIn(m, bundle.Resources)[0].Digest)
+
+	_, err = w.try()
+	require.NoError(t, err, "local files are copied again at once")
+	require.ErrorContains(t, m.Verify(t.Context(), w.Blobs, nil), "removed:\n    image docker.io/library/app:1\n    program kubelet\n  Run")
+	require.Equal(t, m, w.collect())
+	require.NoError(t, m.Verify(t.Context(), w.Blobs, nil))
+}
+
 func TestATagMovesOnlyWithRefresh(t *testing.T) {
 	w := newWorld(t)
 	w.spec.Images = []string{"app:stable"}

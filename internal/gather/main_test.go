@@ -167,6 +167,14 @@ func (w *world) bundle(since *bundle.Bundle) *bundle.Bundle {
 	return b
 }
 
+// rot fills a blob with zeros, as a power cut can.
+func (w *world) rot(digest blob.Digest) {
+	data, err := w.Blobs.Read(digest)
+	require.NoError(w, err)
+	path, _ := w.Blobs.Path(digest)
+	require.NoError(w, os.WriteFile(path, make([]byte, len(data)), 0o600))
+}
+
 // carry takes the operator to a site that has only these bundles.
 func (w *world) carry(bundles ...*bundle.Bundle) {
 	w.Options = Options{Dir: w.TempDir(), Blobs: blob.Store{Dir: w.TempDir()}, Bundles: bundles, Progress: &w.progress}
