@@ -18,8 +18,9 @@ type Defaults struct {
 }
 
 // The defaults that suit every supported release. Containerd and haproxy are from their long-term branches.
+// Containerd's static build runs on every host, where the usual one needs a newer glibc than RHEL 9 has.
 const (
-	containerd = "2.3.8"
+	containerd = "2.3.8-static"
 	runc       = "1.5.4"
 	cniPlugins = "1.9.1"
 	kubeRouter = "2.11.1"

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -132,6 +133,10 @@ func TestTheStarterIsSoundWithEveryExampleInUse(t *testing.T) {
 	var plain, full v1alpha1.KKCluster
 	require.NoError(t, yaml.UnmarshalStrict([]byte(text), &plain))
 	assert.Equal(t, given.Name, plain.Name)
+	pinned, err := release.Complete(given.Spec.Version, v1alpha1.Components{})
+	require.NoError(t, err)
+	pinned.Etcd, pinned.CoreDNS, pinned.Pause = "", "", ""
+	given.Spec.Components = pinned
 	assert.Equal(t, given.Spec, plain.Spec)
 
 	text = regexp.MustCompile(`(?m)^( +)# ([a-z]\w*:| )`).ReplaceAllString(text, "$1$2")

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -14,7 +15,12 @@ import (
 var starter string
 
 // Starter returns a commented file with the name, version, SSH user and hosts of a cluster that has passed Check.
-func Starter(cluster *v1alpha1.KKCluster) (string, error) {
+// It pins the components, but for kubeadm's tags, which would not follow an edit of the version.
+func Starter(cluster *v1alpha1.KKCluster) (_ string, err error) {
+	cluster = cluster.DeepCopy()
+	if cluster.Spec.Components, err = release.Complete(cluster.Spec.Version, cluster.Spec.Components); err != nil {
+		return "", err
+	}
 	// text quotes what YAML would take for something else, such as 007 or no.
 	text := func(s string) (string, error) {
 		scalar, err := yaml.Marshal(s)

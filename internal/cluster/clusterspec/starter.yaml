@@ -11,6 +11,17 @@ metadata:
 spec:
   version: {{.Spec.Version}}
 
+  # These are written out so that a later kk, with other defaults, keeps them. Only kubeRouter can change once the
+  # cluster exists. The tags of etcd, CoreDNS and pause follow the version above.
+  components:
+{{- with .Spec.Components}}
+    containerd: {{text .Containerd}}
+    runc: {{text .Runc}}
+    cniPlugins: {{text .CNIPlugins}}
+    kubeRouter: {{text .KubeRouter}}
+    haproxy: {{text .HAProxy}}
+{{- end}}
+
   # What is left out comes from ~/.ssh/config and the agent. A user who is not root needs sudo.
   ssh:
     user: {{text .Spec.SSH.User}}
