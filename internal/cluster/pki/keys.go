@@ -114,14 +114,9 @@ func FromSecretData(data map[string][]byte) (*Keys, error) {
 func secretKey(path string) string { return strings.ReplaceAll(path, "/", "-") }
 
 // ID names the cluster. It comes from the CA's public key, so it outlasts a renewal of the CA's certificate.
-func (k *Keys) ID() string { return k.fingerprint()[:16] }
-
-// CAHash is what kubeadm's discovery checks the CA against.
-func (k *Keys) CAHash() string { return "sha256:" + k.fingerprint() }
-
-func (k *Keys) fingerprint() string {
+func (k *Keys) ID() string {
 	sum := sha256.Sum256(k.cluster.certificate.RawSubjectPublicKeyInfo)
-	return hex.EncodeToString(sum[:])
+	return hex.EncodeToString(sum[:8])
 }
 
 // Format keeps the private keys out of whatever prints a Keys.

@@ -79,7 +79,7 @@ func TestGenerateMakesWhatKubeadmExpects(t *testing.T) {
 
 	public, err := x509.MarshalPKIXPublicKey(parse(t, files["ca.crt"]).PublicKey)
 	require.NoError(t, err)
-	assert.Equal(t, fmt.Sprintf("sha256:%x", sha256.Sum256(public)), keys.CAHash())
+	assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256(public))[:16], keys.ID())
 }
 
 func TestKeysSurviveASecret(t *testing.T) {
