@@ -30,6 +30,8 @@ type Host struct {
 	// Memory and FreeDisk, which is under /var/lib, are in bytes.
 	Memory, FreeDisk int64
 	Systemd          bool
+	// Glibc is a version such as 2.36, or NoGlibc. It is empty if that is not known.
+	Glibc string
 	// CgroupVersion is 1 or 2.
 	CgroupVersion int
 	// Cgroups are the controllers that are enabled.
@@ -61,6 +63,9 @@ type Host struct {
 	// Keys holds the cluster's authorities, by path under /etc/kubernetes/pki, if they were asked for and the host has them.
 	Keys map[string][]byte
 }
+
+// NoGlibc is the Glibc of a host that has another C library.
+const NoGlibc = "none"
 
 // Stage is how far a host has come. Each is recorded durably before, or after, the work that it names.
 type Stage string

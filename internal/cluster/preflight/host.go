@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -81,6 +84,25 @@ func (c *checker) software(h Host) {
 	if missing := h.Facts.MissingModules; len(missing) > 0 {
 		c.report(refusalIf(!supplied), h.Name, "MissingModules", "it lacks these kernel modules: "+strings.Join(missing, ", "), remedy)
 	}
+}
+
+// glibc holds a host to the release that upstream links containerd against.
+func (c *checker) glibc(h Host) {
+	needed, containerd := version.MajorMinor(2, 35), c.Spec.Components.Containerd
+	has := "no glibc"
+	switch own, err := version.ParseGeneric(h.Facts.Glibc); {
+	case strings.HasSuffix(containerd, "-static"):
+		return
+	case err == nil && own.LessThan(needed):
+		has = "glibc " + h.Facts.Glibc
+	case h.Facts.Glibc != facts.NoGlibc:
+		return
+	}
+	remedy := fmt.Sprintf("put `containerd: %s-static` under spec.components, and make the bundle again if you use one", containerd)
+	if c.Running {
+		remedy = "use a newer distribution, as the containerd of a running cluster is fixed"
+	}
+	c.report(refusal, h.Name, "OldGlibc", fmt.Sprintf("it has %s, and containerd %s needs glibc %s", has, containerd, needed), remedy)
 }
 
 func (c *checker) resolver(h Host) {

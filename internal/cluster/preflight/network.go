@@ -36,7 +36,7 @@ func (c *checker) ports(h Host) {
 			port{10257, "kube-controller-manager"}, port{10259, "kube-scheduler"})
 	}
 	if c.Spec.Network.Plugin == v1alpha1.NetworkKubeRouter {
-		needed = append(needed, port{179, "kube-router"}, port{20244, "kube-router"})
+		needed = append(needed, port{179, "kube-router"}, port{20244, "kube-router"}, port{50051, "kube-router"})
 	}
 	remedy := "stop what listens there; ss -ltnp names it"
 	if local := int(c.Spec.Endpoint.LocalPort); c.Spec.Endpoint.LoadBalancer == "" && slices.Contains(h.Facts.Ports, local) {

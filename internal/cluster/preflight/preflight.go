@@ -44,6 +44,7 @@ func Check(in Input) []v1alpha1.Problem {
 			c.system(h)
 			c.resources(h)
 			c.software(h)
+			c.glibc(h)
 			c.address(h)
 			c.ports(h)
 			c.networks(h)

@@ -35,7 +35,8 @@ func newSite() *site {
 	s := &site{Input: preflight.Input{
 		Spec: &v1alpha1.KKClusterSpec{
 			Version: "1.35.0", Architectures: []string{"amd64"}, Endpoint: v1alpha1.Endpoint{LocalPort: 6444},
-			Network: v1alpha1.Network{Plugin: v1alpha1.NetworkKubeRouter, PodCIDR: "10.244.0.0/16", ServiceCIDR: "10.96.0.0/12"},
+			Components: v1alpha1.Components{Containerd: "2.3.8"},
+			Network:    v1alpha1.Network{Plugin: v1alpha1.NetworkKubeRouter, PodCIDR: "10.244.0.0/16", ServiceCIDR: "10.96.0.0/12"},
 		},
 		Artifacts: &bundle.Manifest{Kubernetes: "1.35.0", Architectures: []string{"amd64"}},
 	}}
@@ -113,6 +114,11 @@ func TestCheck(t *testing.T) {
 		{"programs that a hook may bring", func(s *site) {
 			s.b.Facts.MissingPrograms, s.Spec.Hooks.BeforeSetup = []string{"mount"}, []string{"a.yaml"}
 		}, "?MissingPrograms b", ""},
+		{"glibc", func(s *site) {
+			s.a.Facts.Glibc, s.b.Facts.Glibc, s.c.Facts.Glibc = "2.35", "2.9", facts.NoGlibc
+		}, "OldGlibc b, OldGlibc c", "`containerd: 2.3.8-static` under spec.components"},
+		{"glibc and the static build", func(s *site) { s.b.Facts.Glibc, s.Spec.Components.Containerd = "2.28", "2.3.8-static" }, "", ""},
+		{"glibc later", func(s *site) { s.joined(s.a); s.b.Facts.Glibc = "2.34" }, "OldGlibc b", "use a newer distribution"},
 		{"resolver", func(s *site) { s.b.Facts.ResolvConf = "" }, "?NoResolver b", ""},
 		{"nameservers", func(s *site) { s.b.Facts.ResolvConf, s.Spec.Network.Nameservers = "", []string{"192.168.0.53"} }, "", ""},
 
@@ -121,6 +127,7 @@ func TestCheck(t *testing.T) {
 		{"ports", func(s *site) {
 			s.a.Facts.Ports, s.b.Facts.Ports, s.c.Facts.Ports = []int{2379}, []int{2379, 6443}, []int{6444}
 		}, "PortInUse a, PortInUse c", "spec.endpoint.localPort"},
+		{"a gRPC server", func(s *site) { s.b.Facts.Ports = []int{50051} }, "PortInUse b", "50051 (for kube-router)"},
 		{"ports that kk holds", func(s *site) { s.a.Facts.Ports, s.a.Facts.Record = []int{6444}, &facts.Record{Stage: facts.Prepared} }, "", ""},
 		{"no haproxy", func(s *site) { s.a.Facts.Ports, s.Spec.Endpoint.LoadBalancer = []int{6444}, "lb:6443" }, "", ""},
 		{"a host's network", func(s *site) { s.b.Facts.Addresses = prefixes("192.168.0.2/24", "10.100.0.2/24") }, "NetworkCollision b", "serviceCIDR"},

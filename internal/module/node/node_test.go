@@ -42,6 +42,7 @@ func TestReadHost(t *testing.T) {
 	got := readHost(reportOf(
 		"uname", "Linux Web_1 6.8.0 aarch64", "os", "NAME=Rocky\nPRETTY_NAME=\"Rocky Linux 9.4\"", "cpus", "4", "packages", "rpm",
 		"memory", "MemTotal:  2048 kB", "disk", "Filesystem 1024-blocks Used Available Capacity Mounted on\n/dev/vda 100 60 40 60% /",
+		"glibc", "glibc 2.34", "musl", "",
 		"systemd", "", "cgroups2", "cpu memory", "cgroups1", "cpuset 0 1 1", "swaps", "Filename Type\n/dev/zram0 partition",
 		"addresses", `1: lo    inet 127.0.0.1/8 scope host lo
 2: eth0    inet 10.0.0.5/24 brd 10.0.0.255 scope global eth0
@@ -67,10 +68,12 @@ fe80::/64 dev eth0 proto kernel`,
 			Arch: "arm64", OS: "Rocky Linux 9.4", Kernel: "6.8.0", PackageFormat: "rpm", ResolvConf: "/run/systemd/resolve/resolv.conf", Version: "1.34.3",
 		},
 		Hostname: "Web_1", CPUs: 4, Memory: 2 << 20, FreeDisk: 40 << 10, Systemd: true, CgroupVersion: 2, Cgroups: []string{"cpu", "memory"},
-		ClockOffset: 10 * time.Minute, Swap: true, Ports: []int{22, 6443},
+		ClockOffset: 10 * time.Minute, Glibc: "2.34", Swap: true, Ports: []int{22, 6443},
 		Addresses: prefixes("10.0.0.5/24", "172.16.0.2/32"), Routes: prefixes("10.0.0.0/24", "192.168.7.7/32"),
 		Images: map[string]string{}, Stopped: []string{"kk-haproxy"},
 	}, got)
+	assert.Equal(t, facts.NoGlibc, readHost(reportOf("glibc", "", "musl", ""), time.Time{}).Glibc)
+	assert.Empty(t, readHost(reportOf("glibc", ""), time.Time{}).Glibc)
 }
 
 func TestPodsCanReach(t *testing.T) {

@@ -23,6 +23,8 @@ say_line memory /proc/meminfo
 if [ -d /var/lib/containerd ]; then disk=/var/lib/containerd; else disk=/var/lib; fi
 kk_say disk "$(df -Pk $disk)"
 say_if systemd test -d /run/systemd/system
+kk_say glibc "$(getconf GNU_LIBC_VERSION 2>/dev/null)"
+say_if musl exists /lib/ld-musl-*
 say_file cgroups2 /sys/fs/cgroup/cgroup.controllers
 say_file cgroups1 /proc/cgroups
 say_file swaps /proc/swaps
