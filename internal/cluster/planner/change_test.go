@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -27,6 +28,10 @@ func TestWorkers(t *testing.T) {
 		{name: "the first", from: "c1", to: "c1 w1", steps: and(joins("w1"), "Label c1"), order: []string{"Join w1 < Label c1"}},
 		{name: "the last", from: "c1 w1", to: "c1", steps: "Label c1, Drain w1, Reset w1, Forget w1", order: []string{"Label c1 < Drain w1 < Reset w1 < Forget w1"}},
 		{name: "replaced", from: "c1 w1", to: "c1 w2", steps: and(joins("w2"), "Drain w1, Reset w1, Forget w1"), order: []string{"Join w2 < Drain w1"}},
+		{
+			name: "an unfit replacement drains nothing", from: "c1 w1", to: "c1 w2 w3", problems: "ClockSkew w2, WrongArchitecture w3",
+			then: func(w *world) { w.box("w2").ClockOffset, w.box("w3").Arch = 10*time.Minute, "arm64" },
+		},
 		{name: "dead and removed", from: "c1 w1 w2", to: "c1 w1", then: off("w2"), steps: "Drain w2, Forget w2", problems: "?NotReset w2"},
 		{name: "wiped", from: "c1 w1", then: wipe("w1"), steps: and("Forget w1", joins("w1")), order: []string{"Forget w1 < Join w1"}},
 		{name: "its Node was deleted", from: "c1 w1", then: loseNode("w1"), steps: and("Reset w1", joins("w1"))},
@@ -135,6 +140,10 @@ func TestOutage(t *testing.T) {
 		{name: "all hosts are off", from: "c1", then: off("c1"), problems: "?APIUnreachable, ?Unreachable c1"},
 		{name: "booting", from: "c1 c2 c3 w1", see: booting, problems: "?APIUnreachable"},
 		{name: "a unit has stopped", from: "c1 w1", then: stop("c1"), steps: "Update c1", problems: "?APIUnreachable", says: "start kubelet"},
+		{
+			name: "units have stopped, and a host is to join", from: "c1 c2 c3", to: "c1 c2 c3 w1", then: inTurn(stop("c1"), stop("c3")),
+			problems: "APIUnreachable", says: "run `systemctl start kubelet` on c1, `systemctl start kubelet` on c3, and apply again",
+		},
 		{name: "a host is to join", from: "c1 w1", to: "c1 w1 w2", see: booting, problems: "APIUnreachable", says: "w2"},
 		{name: "a host is to go", from: "c1 w1", to: "c1", see: booting, problems: "APIUnreachable", says: "w1"},
 	})

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 
 	"kk.dev/kk/internal/cluster/preflight"
@@ -18,6 +19,7 @@ func (p *planner) teardown() {
 	}
 	for _, h := range p.hosts {
 		p.checkBusy(h)
+		p.checkMoved(h)
 		switch h.state {
 		case blank:
 		case absent:
@@ -32,12 +34,29 @@ func (p *planner) teardown() {
 				p.warnForeign(h)
 			}
 		default:
-			h.erased = p.add(v1alpha1.ActionReset, h.Name, "erase the cluster from it")
+			detail := "erase the cluster from it"
+			if h.leaving() {
+				detail += ": it is not in the file, but an earlier apply listed it at " + h.Address
+			}
+			h.erased = p.add(v1alpha1.ActionReset, h.Name, detail)
 		}
 	}
 	for _, h := range p.hosts {
 		if h.machine != nil || h.erased != nil {
 			p.add(v1alpha1.ActionForget, h.Name, "delete its KKMachine", h.erased)
 		}
+	}
+}
+
+// checkMoved keeps a file with other addresses from having the store forget machines that were never looked at.
+func (p *planner) checkMoved(h *host) {
+	if !h.moved() || h.state == absent || h.facts.Record != nil && h.facts.Record.ClusterID == p.id && h.facts.Record.Node == h.Name {
+		return
+	}
+	message := fmt.Sprintf("kk knew it at %s, and the file has %s, so that machine is not reset", h.machine.Spec.Host.Address, h.Address)
+	if p.SkipUnreachable {
+		p.warn(h.Name, "NotReset", message, "reinstall it before it is used again")
+	} else {
+		p.refuse(h.Name, "AddressChanged", message, "give it its old address; or pass --skip-unreachable to leave that machine as it is")
 	}
 }

@@ -38,8 +38,12 @@ func (p *planner) checkFixed() {
 			hosts[c] = append(hosts[c], h.Name)
 		}
 	}
+	upgrade := slices.ContainsFunc(changes, func(c change) bool { return c.field == "version" })
 	for _, c := range changes {
-		p.refuseChange(c, hosts[c])
+		// The defaults of these follow the version, and go back with it.
+		if !upgrade || !slices.Contains([]string{"components.etcd", "components.coreDNS", "components.pause"}, c.field) {
+			p.refuseChange(c, hosts[c])
+		}
 	}
 }
 
@@ -90,6 +94,11 @@ func (p *planner) refuseChange(c change, hosts []string) {
 	if perHost(c.field) {
 		message = field + " cannot change on a node that has joined"
 		remedy = "give it its old value; to change it, take the host out, apply, and add it again"
+	}
+	// The file may never have named it.
+	if name, ok := strings.CutPrefix(c.field, "components."); ok && c.from != "" && c.to != "" && short(c.from) {
+		remedy = fmt.Sprintf("put `%s: %q` under spec.components, and make the bundle again if you use one; "+
+			"where the file names no version, a newer kk has a newer default", name, c.from)
 	}
 	if short(c.from) && short(c.to) {
 		message += fmt.Sprintf(": it is %s, and would be %s", spell(c.from), spell(c.to))

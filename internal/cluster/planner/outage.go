@@ -20,9 +20,9 @@ func (p *planner) withoutAPI() {
 		p.refuse("", "ControlPlaneLost", "some hosts are nodes of this cluster, but none that kk knows is one of its control planes",
 			"add one of its control planes to spec.hosts; if all are lost, run kk delete, and apply again")
 	case len(pending) > 0:
-		p.refuse("", "APIUnreachable", p.outage()+"; it is needed for the changes to "+preflight.List(names(pending)), p.outageRemedy())
+		p.refuse("", APIUnreachable, p.outage()+"; it is needed for the changes to "+preflight.List(names(pending)), p.outageRemedy(false))
 	default:
-		p.warn("", "APIUnreachable", p.outage()+"; labels, add-ons and backends are left as they are", p.outageRemedy())
+		p.warn("", APIUnreachable, p.outage()+"; labels, add-ons and backends are left as they are", p.outageRemedy(true))
 	}
 	for _, h := range p.hosts {
 		// New backends alone can wait: it is not known that any of them works.
@@ -46,11 +46,18 @@ func (p *planner) outage() string {
 	return "the cluster's API does not answer: " + p.Cluster.Unreachable
 }
 
-func (p *planner) outageRemedy() string {
-	for _, h := range p.hosts {
-		if h.controlPlane() && h.state != foreign && len(h.facts.Stopped) > 0 {
-			return fmt.Sprintf("apply again once %s runs on %s; an apply that changes no host in the file starts it", strings.Join(h.facts.Stopped, ", "), h.Name)
-		}
+// outageRemedy names the units that have stopped on control planes. mending is true if the plan starts them.
+func (p *planner) outageRemedy(mending bool) string {
+	stopped := p.filter(func(h *host) bool { return h.controlPlane() && h.state != foreign && len(h.facts.Stopped) > 0 })
+	var commands []string
+	for _, h := range stopped {
+		commands = append(commands, fmt.Sprintf("`systemctl start %s` on %s", strings.Join(h.facts.Stopped, " "), h.Name))
+	}
+	switch {
+	case len(stopped) > 0 && mending:
+		return "this plan starts what has stopped on " + preflight.List(names(stopped)) + "; if the file has other changes, apply again after it"
+	case len(stopped) > 0:
+		return "run " + preflight.List(commands) + ", and apply again"
 	}
 	return "apply again once most control planes are up, and kk can reach their port 6443; to finish a deletion that was cut off, run kk delete"
 }

@@ -54,6 +54,9 @@ func (p Plan) Refused() bool {
 	return slices.ContainsFunc(p.Problems, func(p v1alpha1.Problem) bool { return !p.Warning })
 }
 
+// APIUnreachable is the reason of the problem that a plan has if it was made without the cluster's API.
+const APIUnreachable = "APIUnreachable"
+
 // Step is one change, and its place in the graph.
 type Step struct {
 	v1alpha1.Step

@@ -275,9 +275,19 @@ func TestOwnership(t *testing.T) {
 	rename := func(w *world) { w.entry("w1").Name = "w9" }
 	play(t, []scenario{
 		{name: "another name", from: "c1", to: "c1 w1", then: otherName, problems: "OtherCluster w1", says: `"prod"`},
-		{name: "another ID", from: "c1", to: "c1 w1", then: claim(func(r *facts.Record) { r.ClusterID = "x" }), problems: "OtherCluster w1"},
+		{name: "another ID", from: "c1", to: "c1 w1", then: claim(func(r *facts.Record) { r.ClusterID = "x" }), problems: "OtherCluster w1", says: "take it out"},
 		{name: "no record", to: "c1", then: func(w *world) { w.box("c1").Kubernetes = true }, problems: "OtherCluster c1"},
-		{name: "the store has another cluster", from: "c1", then: func(w *world) { w.storeID = "older" }, problems: "OtherCluster c1"},
+		{name: "the store has another cluster", from: "c1", then: func(w *world) { w.storeID = "older" }, problems: "OtherCluster c1", says: "kk delete cluster lab"},
+		{
+			name: "replaced from another store, and not in this file", from: "c1 w1 w2", problems: "NameInUse w2", says: addressOf("w3"),
+			then: func(w *world) {
+				known := w.machines["w2"]
+				w.box("w2").off, w.entry("w2").Address = true, addressOf("w3")
+				w.converge()
+				w.box("w2").off, w.machines["w2"] = false, known
+				inTurn(wipe("w2"), want("c1 w1"))(w)
+			},
+		},
 		{name: "another manager", from: "c1", then: func(w *world) { w.box("c1").Record.Manager = "in-cluster" }, problems: "OtherManager c1"},
 		{name: "taken after it left the file", from: "c1 w1 w2", to: "c1 w2", then: otherName, steps: "Forget w1", problems: "?OtherCluster w1"},
 		{name: "renamed", from: "c1 w1", then: rename, problems: "NodeRenamed w9", says: `"w1"`},
@@ -295,10 +305,12 @@ func TestOwnership(t *testing.T) {
 }
 
 func TestDelete(t *testing.T) {
+	elsewhere := func(w *world) { w.entry("c1").Address = addressOf("c2") }
 	play(t, []scenario{
 		{
 			name: "all at once, with a host that has left the file", from: "c1 w1 w2", to: "c1 w1", delete: true,
 			steps: each("Reset Forget", "c1 w1 w2"), order: []string{"Reset w1 < Forget w1"}, apart: []string{"Reset c1 | Reset w1"},
+			says: "an earlier apply listed it at " + addressOf("w2"),
 		},
 		{name: "with the store lost", from: "c1 w1", delete: true, then: (*world).loseStore, steps: each("Reset Forget", "c1 w1")},
 		{name: "unreachable", from: "c1 w1", delete: true, then: off("w1"), problems: "Unreachable w1", says: "--skip-unreachable"},
@@ -313,6 +325,24 @@ func TestDelete(t *testing.T) {
 		{
 			name: "two clusters of one name", from: "c1 w1", delete: true, problems: "AmbiguousCluster, ?OtherCluster w1",
 			then: inTurn((*world).loseStore, func(w *world) { w.box("w1").Record.ClusterID = "x" }),
+		},
+		{name: "a file with another address", from: "c1", delete: true, then: elsewhere, problems: "AddressChanged c1", says: addressOf("c1")},
+		{
+			name: "another address, and skipped", from: "c1", delete: true, then: elsewhere, see: func(in *planner.Input) { in.SkipUnreachable = true },
+			steps: "Forget c1", problems: "?NotReset c1",
+		},
+		{
+			name: "made anew from another store", from: "c1 w1", delete: true, then: func(w *world) { w.storeID = "older" },
+			steps: each("Forget", "c1 w1"), problems: each("?OtherCluster", "c1 w1"),
+		},
+		{name: "its initialisation was cut off", to: "c1 w1", delete: true, then: cut("Initialize c1", 3), steps: each("Reset Forget", "c1 w1")},
+		{
+			name: "only prepared, with the store lost", to: "c1 w1", delete: true,
+			then: inTurn(cut("Initialize c1", 0), (*world).loseStore), steps: each("Reset Forget", "c1 w1"),
+		},
+		{
+			name: "refused before it was made", to: "c1", delete: true,
+			then: func(w *world) { w.box("c1").Kubernetes = true }, problems: "?OtherCluster c1",
 		},
 		{name: "nothing there", to: "c1", delete: true},
 		{

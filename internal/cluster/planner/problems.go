@@ -19,6 +19,7 @@ func (p *planner) warn(host, reason, message, remedy string) {
 // checkHosts reports what is wrong with the hosts themselves, whatever is to be done.
 func (p *planner) checkHosts() {
 	in := preflight.Input{Spec: p.Spec, Artifacts: p.Artifacts, Running: p.running}
+	superseded := p.ID != "" && !p.lives()
 	for _, h := range p.hosts {
 		p.checkBusy(h)
 		switch {
@@ -26,7 +27,7 @@ func (p *planner) checkHosts() {
 			p.checkAbsent(h)
 		case h.state == foreign && h.why == "":
 		case h.state == foreign && h.wanted:
-			p.refuse(h.Name, "OtherCluster", h.why, "take it out of spec.hosts; or, if that cluster can spare it, remove it from there or reinstall it")
+			p.refuse(h.Name, "OtherCluster", h.why, p.foreignRemedy(h, superseded))
 		case h.state == foreign:
 			p.warnForeign(h)
 		case h.wanted:
@@ -34,6 +35,15 @@ func (p *planner) checkHosts() {
 		}
 	}
 	p.problems = append(p.problems, preflight.Check(in)...)
+}
+
+// foreignRemedy must not have a cluster's hosts reinstalled where it may be the store that is out of date.
+func (p *planner) foreignRemedy(h *host, superseded bool) string {
+	if r := h.facts.Record; superseded && r != nil && r.ClusterName == p.Name {
+		return fmt.Sprintf("if the cluster was made anew from another machine, run `kk delete cluster %s`, "+
+			"which forgets the old one and leaves this host alone, and apply again", p.Name)
+	}
+	return "take it out of spec.hosts; or, if that cluster can spare it, remove it from there or reinstall it"
 }
 
 func (p *planner) checkBusy(h *host) {
@@ -81,6 +91,10 @@ func (p *planner) checkNodes() {
 		switch {
 		case h.staying() && h.node != nil && h.node.Cordoned && h.node.Labelled:
 			p.warn(h.Name, "Cordoned", "its Node is cordoned, and stays so", "run kubectl uncordon "+h.Name+" if it is to take pods")
+		case h.leaving() && h.nodeElsewhere() && h.node.Ready:
+			// Another operator has replaced it. That machine would lose its Node, and be neither drained nor reset.
+			p.refuse(h.Name, "NameInUse", fmt.Sprintf("kk knew it at %s, but a Ready node of this name is at %s", h.Address, h.node.Address),
+				"list it in spec.hosts with that address; to remove it, apply with it and then without it")
 		case !h.arriving() || !h.nodeElsewhere():
 		case h.node.Ready:
 			p.refuse(h.Name, "NameInUse", fmt.Sprintf("a Ready node of this name is at %s", h.node.Address), "give the new host another name, and kk will drain and reset the old one")

@@ -31,11 +31,16 @@ func TestEditsOfARealSpec(t *testing.T) {
 		}},
 		{scenario{name: "the DNS domain", problems: "FixedField", says: `spec.network.dnsDomain cannot change on a cluster that is running: it is "cluster.local", and would be "site"`},
 			func(s *spec) { s.Network.DNSDomain = "site" }},
+		{scenario{name: "a newer default", problems: "FixedField", says: "put `pause: \"3.10\"` under spec.components"},
+			func(s *spec) { s.Components.Pause = "3.11" }},
+		{scenario{name: "a version, and the defaults that follow it", problems: "FixedField", says: "spec.version cannot change"},
+			func(s *spec) { s.Version, s.Components = "1.35.0", v1alpha1.Components{} }},
 		{scenario{name: "a kubelet setting", problems: "FixedField", says: `spec.kubelet.maxPods cannot change on a cluster that is running: it is unset, and would be "200"`},
 			func(s *spec) { s.Kubelet = &runtime.RawExtension{Raw: []byte(`{"maxPods":200}`)} }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := running(t, "c1", "w1")
+			w.spec.Components.Pause = "3.10"
 			configure := func() map[string]*nodeconfig.Config {
 				resolved, err := clusterspec.Resolve(w.spec)
 				require.NoError(t, err)
