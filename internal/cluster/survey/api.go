@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"kk.dev/kk/internal/childrun"
 	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/cluster/pki"
@@ -14,6 +13,9 @@ import (
 
 // startPatience is how long control planes that have just booted may take to serve the API.
 const startPatience = 2 * time.Minute
+
+// unitPatience is how far the kubelet may be behind sshd in a boot.
+const unitPatience = 10 * time.Second
 
 const connectPatience = time.Minute
 
@@ -47,23 +49,44 @@ func (s *surveyor) ask(ctx context.Context, keys *pki.Keys) *facts.Cluster {
 	return cluster
 }
 
-// starting reports whether the cluster looks as it does just after a power cut, when time is all that it needs.
-func (s *Survey) starting() bool {
+// patience is how long to wait for a cluster that looks as it does just after a power cut. It is 0 where time cannot help.
+func (s *Survey) patience() time.Duration {
 	if s.Cluster == nil || s.Keys == nil || s.Cluster.Unreachable == "" && (s.Cluster.EtcdUnknown == "" || !s.Plan.Refused()) {
-		return false
+		return 0
 	}
-	if len(s.Plan.Steps) > 0 {
-		// The planner knows what is missing.
-		return false
+	var members, up int
+	var joined, stopped bool
+	for _, target := range s.Targets {
+		if target.Role != v1alpha1.RoleControlPlane {
+			continue
+		}
+		h := s.Hosts[target.Name]
+		i := slices.IndexFunc(s.Machines, func(m v1alpha1.KKMachine) bool { return m.Spec.Host.Name == target.Name })
+		holds := h.EtcdData && h.Record != nil && h.Record.ClusterID == s.Plan.ID
+		if !holds && (i >= 0 && !s.Machines[i].Status.Joined || i < 0 && h.Unreachable == "") {
+			continue
+		}
+		// A host that turns the login down is running.
+		if members++; holds || h.Refused || h.KeyChanged {
+			up++
+		}
+		joined, stopped = joined || s.Joined(target.Name), stopped || len(h.Stopped) > 0
 	}
-	return slices.ContainsFunc(s.Targets, func(target childrun.Target) bool {
-		return target.Role == v1alpha1.RoleControlPlane && s.Joined(target.Name)
-	})
+	switch {
+	case !joined || up <= members/2:
+		return 0
+	case !stopped:
+		return startPatience
+	case s.Plan.Refused():
+		return unitPatience
+	}
+	// The plan starts them.
+	return 0
 }
 
 // awaitAPI returns when the API and etcd answer, or patience ends. Only ctx's end is an error.
-func (s *surveyor) awaitAPI(ctx context.Context, keys *pki.Keys) error {
-	patient, stop := context.WithTimeout(ctx, startPatience)
+func (s *surveyor) awaitAPI(ctx context.Context, keys *pki.Keys, patience time.Duration) error {
+	patient, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	for pause := 50 * time.Millisecond; clock.Sleep(patient, pause) == nil; pause = min(2*pause, time.Second) {
 		if cluster := s.ask(patient, keys); cluster.Unreachable == "" && cluster.EtcdUnknown == "" {

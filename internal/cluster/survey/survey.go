@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +32,8 @@ type Request struct {
 	// HostKeys replace the pinned ones, by host. AcceptHostKeys names hosts whose key may have changed.
 	HostKeys       map[string][]string
 	AcceptHostKeys []string
+	// Waited is true if an earlier survey has given the cluster its time to start.
+	Waited bool
 	// Waiting is told why the survey takes longer.
 	Waiting func(why string)
 }
@@ -72,25 +75,24 @@ func (a Access) Survey(ctx context.Context, request Request) (*Survey, error) {
 		return nil, err
 	}
 	seen, err := s.look(ctx)
-	if err != nil || s.Delete || !seen.starting() {
-		return seen, err
+	for began := time.Now(); err == nil && !s.Delete && !s.Waited; seen, err = s.look(ctx) {
+		left := seen.patience() - time.Since(began)
+		if left <= 0 {
+			break
+		}
+		s.Waiting("control planes are up, but the cluster does not answer yet; waiting for it")
+		if err := s.awaitAPI(ctx, seen.Keys, left); err != nil {
+			return nil, err
+		}
 	}
-	s.Waiting("control planes are up, but the cluster does not answer yet; waiting for it")
-	if err := s.awaitAPI(ctx, seen.Keys); err != nil {
-		return nil, err
-	}
-	return s.look(ctx)
+	return seen, err
 }
 
 func (s *surveyor) load(ctx context.Context) (err error) {
 	if s.Delete {
 		// A lost blob or registry password must not keep hosts from being reset.
-		s.wanted = &Wanted{Name: s.Cluster.Name}
-		s.wanted.Spec, err = clusterspec.Resolve(&s.Cluster.Spec)
-	} else {
-		s.wanted, err = s.Load(ctx, s.Cluster)
-	}
-	if err != nil {
+		s.wanted = &Wanted{Name: s.Cluster.Name, Spec: clusterspec.ResolveForDeletion(&s.Cluster.Spec)}
+	} else if s.wanted, err = s.Load(ctx, s.Cluster); err != nil {
 		return err
 	}
 	if s.Cluster.UID != "" {

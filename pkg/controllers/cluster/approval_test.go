@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/cluster/records"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -90,4 +93,59 @@ func TestAChangedKeyIsTakenOnlyOnRequest(t *testing.T) {
 	r.commit(plan.Name)
 	require.Equal(t, v1alpha1.ClusterReady, r.execute().Phase)
 	require.Equal(t, []string{"ssh-ed25519 another"}, r.machines()["w2"].Spec.HostKeys)
+}
+
+// refuses carries out a plan, and requires that it ends for want of approval.
+func (r *rig) refuses(plan *v1alpha1.Plan, want ...string) {
+	r.Helper()
+	r.commit(plan.Name)
+	status := r.execute()
+	require.Equal(r, v1alpha1.ClusterRefused, status.Phase)
+	require.Equal(r, want, reasons(status.Problems))
+}
+
+func TestAnAddonThatThePlanDidNotSeeIsNotUninstalled(t *testing.T) {
+	r := newRig(t, "c1")
+	r.applyTo(v1alpha1.ClusterReady)
+	r.addons["old"] = "1"
+	plan := r.plan(v1alpha1.PlanSpec{})
+	delete(r.addons, "old")
+	r.addons["database"] = "1"
+	r.refuses(plan, "NotInPlan")
+	require.Empty(t, r.changes())
+}
+
+func TestAPlanWithNoStepsApprovesNone(t *testing.T) {
+	r := newRig(t, "c1")
+	r.applyTo(v1alpha1.ClusterReady)
+	r.box(address("c1")).off, r.spec.Hosts[0].Taints = true, []string{"a=b:NoExecute"}
+	plan := r.plan(v1alpha1.PlanSpec{})
+	require.Empty(t, plan.Status.Steps)
+	r.box(address("c1")).off = false
+	r.refuses(plan, "NotInPlan c1")
+	require.Empty(t, r.changes())
+}
+
+func TestAPlanMadeWithoutTheAPIApprovesOnlyItsSteps(t *testing.T) {
+	r := newRig(t, "c1")
+	r.applyTo(v1alpha1.ClusterReady)
+	b := r.box(address("c1"))
+	b.Stopped, b.apiIsDown, r.spec.Hosts[0].Labels = []string{"kubelet"}, true, map[string]string{"rack": "a"}
+	r.refuses(r.plan(v1alpha1.PlanSpec{}), "NotInPlan c1")
+	require.Equal(t, []string{"update c1"}, r.changes())
+}
+
+func TestAKilledRunsJoinMayGoOnAfterThePlan(t *testing.T) {
+	r := newRig(t, "c1", "c2", "c3")
+	r.on("join c2", func(context.Context) error { return errors.New("killed") })
+	r.applyTo(v1alpha1.ClusterFailed)
+	r.before, r.box(address("c2")).Record.Stage = nil, facts.Joining
+	plan := r.plan(v1alpha1.PlanSpec{})
+	require.NotContains(t, states(plan.Status.Steps), "LeaveEtcd c2")
+
+	r.nodes["c2"] = &facts.Node{Name: "c2", Address: address("c2")}
+	r.members = append(r.members, facts.Member{ID: 1, Address: address("c2"), Learner: true})
+	r.commit(plan.Name)
+	require.Equal(t, v1alpha1.ClusterReady, r.execute().Phase)
+	r.inOrder("leave", "delete-node c2", "join c2")
 }

@@ -32,10 +32,12 @@ type attempt struct {
 
 	// approval is nil if the request names no Plan.
 	approval *approval
-	seen     *survey.Survey
-	targets  map[string]childrun.Target
-	id       string
-	planes   *controlPlanes
+	// waited is true once the cluster has been waited for in vain, until steps give cause to wait again.
+	waited  bool
+	seen    *survey.Survey
+	targets map[string]childrun.Target
+	id      string
+	planes  *controlPlanes
 	// taken holds every step so far, as it ended.
 	taken []planner.Step
 	// networks were applied, and are still to be waited for.
@@ -70,6 +72,7 @@ func (a *attempt) run(ctx context.Context) (end ending, err error) {
 	if a.approval, err = readApproval(ctx, a.API, a.cluster); err != nil {
 		return end, err
 	}
+	a.waited = a.approval != nil && a.approval.blind
 	for first := true; ; first = false {
 		if err := a.observe(ctx); err != nil {
 			return end, err
@@ -78,14 +81,22 @@ func (a *attempt) run(ctx context.Context) (end ending, err error) {
 		if err := a.prune(ctx, first && !refused && len(a.seen.Plan.Steps) > 0); err != nil || refused {
 			return refusal, err
 		}
-		for _, phase := range []func(context.Context) error{a.storeKeys, a.recordMachines, a.execute} {
+		for _, phase := range []func(context.Context) error{a.storeKeys, a.recordMachines} {
 			if err := phase(ctx); err != nil {
 				return end, err
 			}
 		}
+		// Were it to answer later, the cluster would be called Ready with all that needs the API left undone.
+		if !first && a.seen.Cluster != nil && !a.apiAnswered() {
+			return end, fmt.Errorf("the nodes were updated, but the cluster's API still does not answer: %s", a.seen.Cluster.Unreachable)
+		}
+		if err := a.execute(ctx); err != nil {
+			return end, err
+		}
 		if !first || !a.mendedBlindly() {
 			return a.conclude(ctx)
 		}
+		a.waited = false
 	}
 }
 
@@ -118,7 +129,10 @@ func (a *attempt) observe(ctx context.Context) error {
 }
 
 func (a *attempt) survey(ctx context.Context) error {
-	request := survey.Request{Cluster: a.cluster, Owner: a.cluster, Delete: a.deleting, Waiting: a.status.say}
+	request := survey.Request{Cluster: a.cluster, Owner: a.cluster, Delete: a.deleting, Waited: a.waited, Waiting: func(why string) {
+		a.waited = true
+		a.status.say(why)
+	}}
 	if a.approval != nil {
 		request.HostKeys, request.SkipUnreachable = a.approval.hostKeys, a.approval.skipUnreachable
 	}
@@ -127,6 +141,7 @@ func (a *attempt) survey(ctx context.Context) error {
 		return err
 	}
 	a.seen, a.targets = seen, map[string]childrun.Target{}
+	a.waited = a.waited && !a.apiAnswered()
 	for _, target := range seen.Targets {
 		a.targets[target.Name] = target
 	}
@@ -146,7 +161,7 @@ func (a *attempt) busy() (hosts []string) {
 // judge records the problems, and refuses the plan if any is more than a warning.
 func (a *attempt) judge() (ending, bool) {
 	plan := a.seen.Plan
-	problems := a.approval.check(plan.Steps)
+	problems := a.approval.check(plan.Steps, a.seen.Hosts)
 	for _, host := range a.busy() {
 		problems = append(problems, v1alpha1.Problem{
 			Host: host, Reason: "StillBusy", Message: fmt.Sprintf("another run is still at work after %s: %s", busyPatience, a.seen.Hosts[host].Busy),

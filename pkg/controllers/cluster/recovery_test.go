@@ -100,6 +100,35 @@ func TestAClusterThatIsOffFailsAtOnce(t *testing.T) {
 	require.Equal(t, 3, r.count(&v1alpha1.PipelineList{}), "the create's two steps, and the last failed observation")
 }
 
+func TestAnAPIThatThePlanGaveUpOnIsNotWaitedForAgain(t *testing.T) {
+	r := newRig(t, "c1")
+	r.applyTo(v1alpha1.ClusterReady)
+	b := r.box(address("c1"))
+	b.off = true
+	plan := r.plan(v1alpha1.PlanSpec{})
+	b.off, b.apiIsDown = false, true
+	r.commit(plan.Name)
+	require.Equal(t, v1alpha1.ClusterFailed, r.execute().Phase)
+	require.ElementsMatch(t, []string{"observe", "connect", "sweep"}, r.log)
+}
+
+func TestARepairThatBringsNoAPIBackFails(t *testing.T) {
+	r := newRig(t, "c1", "c2", "c3")
+	r.applyTo(v1alpha1.ClusterReady)
+	r.box(address("c2")).off, r.box(address("c3")).off = true, true
+	b := r.box(address("c1"))
+	b.apiIsDown, b.Images = true, nil
+	require.Contains(t, r.applyTo(v1alpha1.ClusterFailed).Message, "API still does not answer")
+	require.Equal(t, []string{"update c1"}, r.changes())
+}
+
+func TestASpecThatIsNoLongerSoundCanBeDeleted(t *testing.T) {
+	r := newRig(t, "c1")
+	r.applyTo(v1alpha1.ClusterReady)
+	r.spec.Network.PodCIDR = "nonsense"
+	require.Contains(t, states(r.plan(v1alpha1.PlanSpec{Delete: true}).Status.Steps), "Reset c1")
+}
+
 func TestWhatNeedsTheAPIFollowsItsRepair(t *testing.T) {
 	r := newRig(t, "c1")
 	r.applyTo(v1alpha1.ClusterReady)
