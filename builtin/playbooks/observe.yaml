@@ -6,6 +6,8 @@
     - name: Read the host
       kk.observe:
       register: seen
+      # A dead network mount can hang df for ever.
+      timeout: 120
 
     - name: Read the cluster's authorities
       kk.authorities:

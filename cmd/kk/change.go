@@ -121,7 +121,7 @@ func (a *app) deleteCluster(ctx context.Context, flags *deleteFlags, file *clust
 	if err != nil {
 		return err
 	}
-	proposal.Delete, proposal.SkipUnreachable, proposal.Cluster.Spec.Artifacts = true, flags.skipUnreachable, ""
+	proposal.Delete, proposal.SkipUnreachable = true, flags.skipUnreachable
 	c, name := &change{Session: client.Begin(proposal), artifacts: &artifacts{}, login: login}, proposal.Cluster.Name
 	defer c.close(ctx)
 	if err := c.plan(ctx, ""); err != nil {

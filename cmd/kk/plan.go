@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"kk.dev/kk/internal/cluster/planner"
 	"kk.dev/kk/internal/clusters"
 	"kk.dev/kk/internal/engine"
 	"kk.dev/kk/internal/ui"
@@ -132,6 +134,8 @@ func (c *change) show(w io.Writer) (err error) {
 	status := &c.Plan.Status
 	switch {
 	case c.Refused():
+	case len(status.Steps) == 0 && slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return p.Reason == planner.APIUnreachable }):
+		_, err = fmt.Fprintf(w, "Nothing can be planned for %s while its API does not answer.\n", c.Cluster.Name)
 	case len(status.Steps) == 0:
 		_, err = fmt.Fprintf(w, "Cluster %s needs no change.\n", c.Cluster.Name)
 	default:

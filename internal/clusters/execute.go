@@ -36,6 +36,9 @@ func (s *Session) Execute(ctx context.Context, audience Audience) (last *v1alpha
 			} else if now == nil {
 				return true, errors.New("the cluster's object was deleted")
 			}
+			if now.Status.Request != s.Plan.Name && now.Annotations[consts.RequestAnnotation] != s.Plan.Name {
+				return true, errors.New("another command has asked for other changes; run this one again once that has ended")
+			}
 			if now.Status.Request != s.Plan.Name {
 				return false, nil
 			}

@@ -133,6 +133,10 @@ func (s *Session) Commit(ctx context.Context, owned *corev1.Secret) error {
 	if err != nil {
 		return err
 	}
+	// Without its Plan, the reconciler could not hold itself to the steps that were shown.
+	if err := kube.Get(ctx, s.API, client.ObjectKeyFromObject(s.Plan), &v1alpha1.Plan{}); err != nil {
+		return fmt.Errorf("the plan is no longer there, so run the command again: %w", err)
+	}
 	store := func() error { return s.API.Update(ctx, cluster) }
 	if cluster == nil {
 		cluster = &v1alpha1.KKCluster{ObjectMeta: metav1.ObjectMeta{Namespace: s.Cluster.Namespace, Name: s.Cluster.Name}}

@@ -19,7 +19,7 @@ type clearArgs struct {
 }
 
 func runClear(ctx context.Context, t *module.Task, a *clearArgs) (module.Result, error) {
-	_, err := ask(ctx, t, changing("teardown")+line("clear_attempt", strconv.FormatBool(a.KeepEtcd)), nil)
+	_, err := ask(ctx, t, changing("teardown", "network")+line("clear_attempt", strconv.FormatBool(a.KeepEtcd)), nil)
 	return module.Result{Changed: true}, err
 }
 

@@ -24,7 +24,7 @@ var observeSpec = module.Spec{
 
 const (
 	// neededPrograms are those that the scripts and the kubelet run, and that a small system may lack.
-	neededPrograms = "awk base64 chroot find flock grep gzip ip mount sed swapoff systemctl tar timeout umount"
+	neededPrograms = "awk base64 chroot cp find flock grep gzip ip losetup mount sed swapoff systemctl tar timeout umount"
 	neededModules  = "overlay br_netfilter"
 	// resolverFiles are tried in order. The later ones name the servers behind a local stub.
 	resolverFiles = "/etc/resolv.conf /run/systemd/resolve/resolv.conf /run/NetworkManager/no-stub-resolv.conf"

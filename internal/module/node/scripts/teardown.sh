@@ -60,9 +60,9 @@ clear_attempt() {
   [ ! -d /etc/kubernetes/pki ] ||
     find /etc/kubernetes/pki/ -type f ! -name 'ca.*' ! -name 'front-proxy-ca.*' ! -name 'sa.*' -exec rm -f {} +
   "$1" || erase /var/lib/etcd
-  # A new Node gets a new range of pod addresses.
+  # A new Node gets a new range of pod addresses, and the next kube-proxy must not build on the last one's rules.
+  erase_network
   rm -rf /etc/cni/net.d/*kuberouter* /var/lib/cni/networks
-  [ ! -e /sys/class/net/kube-bridge ] || ip link delete kube-bridge
 }
 
 restore_swap() {
