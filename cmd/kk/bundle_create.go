@@ -158,8 +158,7 @@ func writeWhole(path string, write func(io.Writer) error) (size int64, err error
 	}
 	defer file.Close()
 	busy := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
-	opened, _ := file.Stat()
-	if named, err := os.Stat(file.Name()); busy || err != nil || !os.SameFile(opened, named) {
+	if busy || !blob.StillNamed(file) {
 		return 0, errors.New("another kk is writing it")
 	}
 	defer func() {

@@ -60,7 +60,7 @@ func (s Store) createIncoming() (*os.File, error) {
 		}
 		// Where locks do not work, sweep gets none either, and removes nothing.
 		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) && stillNamed(file) {
+		if !errors.Is(err, unix.EWOULDBLOCK) && StillNamed(file) {
 			return file, nil
 		}
 		// A sweep came between the creation and the lock.
@@ -86,7 +86,8 @@ func (s Store) sweep() {
 	}
 }
 
-func stillNamed(file *os.File) bool {
+// StillNamed is false if a file has been moved, removed or replaced since it was opened, as by the last holder of its lock.
+func StillNamed(file *os.File) bool {
 	open, openErr := file.Stat()
 	named, namedErr := os.Stat(file.Name())
 	return openErr == nil && namedErr == nil && os.SameFile(open, named)
@@ -94,7 +95,7 @@ func stillNamed(file *os.File) bool {
 
 // removeIfSame spares a file that another process has put under the name since.
 func removeIfSame(file *os.File) {
-	if stillNamed(file) {
+	if StillNamed(file) {
 		_ = os.Remove(file.Name())
 	}
 }

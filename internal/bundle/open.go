@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/compression"
 )
 
 const maxManifest = 16 << 20
@@ -151,7 +152,7 @@ func (b *Bundle) loadManifest(s *scanner) ([]byte, error) {
 		return nil, unexpected(err)
 	}
 	notOurs := errors.New("it is not a kk bundle, or was packed anew; `kk bundle create` makes one, and takes other archives as --image-archive")
-	if bytes.HasPrefix(start, []byte("\x1f\x8b")) || bytes.HasPrefix(start, []byte(zstdMagic)) || bytes.HasPrefix(start, []byte("\xfd7zXZ")) {
+	if compression.Of(b.file) != "" {
 		return nil, errors.New("it is compressed, and kk reads a bundle in place; decompress it first")
 	} else if !strings.HasPrefix(layoutEntry, string(start)) {
 		return nil, notOurs

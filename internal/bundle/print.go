@@ -9,10 +9,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/vbauerster/mpb/v8/decor"
 	"go.yaml.in/yaml/v3"
 
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/download"
 	"kk.dev/kk/internal/ui"
 )
 
@@ -101,7 +101,6 @@ func (b *Bundle) printTable(w io.Writer, wide bool) error {
 		}
 		_, _ = io.WriteString(table, strings.Join(cells, "\t")+"\n") // a Builder takes all
 	}
-	size := func(bytes int64) string { return fmt.Sprintf("% .1f", decor.SizeB1024(bytes)) }
 	m, signature := b.Manifest, "none"
 	if b.Signer() != "" {
 		signature = "by " + b.Signer() + ", not checked; see kk bundle verify --trusted-key"
@@ -110,7 +109,7 @@ func (b *Bundle) printTable(w io.Writer, wide bool) error {
 	line("Format:", fmt.Sprint(m.Format))
 	line("Kubernetes:", m.Kubernetes)
 	line("Architectures:", strings.Join(m.Architectures, ", "))
-	line("Size:", size(b.Size))
+	line("Size:", download.Size(b.Size))
 	line("Signature:", signature)
 	label := "Delta of:"
 	for _, base := range m.bases() {
@@ -136,7 +135,7 @@ func (b *Bundle) printTable(w io.Writer, wide bool) error {
 		if !b.carries(r.digest) {
 			place = "needs base"
 		}
-		columns(place, r.kind, r.name, r.version, r.arch, size(r.size), digest, r.source)
+		columns(place, r.kind, r.name, r.version, r.arch, download.Size(r.size), digest, r.source)
 	}
 	if err := table.Flush(); err != nil {
 		return err

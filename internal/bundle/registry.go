@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/download"
 )
 
 // RegistryOptions say how to reach a registry.
@@ -70,7 +71,8 @@ func NewRegistry(ctx context.Context, address string, o RegistryOptions) (*Regis
 	if config, err := authn.Authorization(ctx, login); err == nil {
 		r.username = config.Username
 	}
-	options := []remote.Option{remote.WithAuth(login), remote.WithTransport(fixedScheme{r, inner}), remote.WithUserAgent("kk")}
+	secured := download.FixScheme(inner, r.host.RegistryStr(), r.scheme)
+	options := []remote.Option{remote.WithAuth(login), remote.WithTransport(secured), remote.WithUserAgent("kk")}
 	if r.pusher, err = remote.NewPusher(options...); err != nil {
 		return nil, err
 	}
@@ -99,22 +101,6 @@ func parseRegistry(address string) (*Registry, error) {
 		return nil, fmt.Errorf("%q is not a registry; write HOST[:PORT][/PREFIX], with the prefix in lower case", address)
 	}
 	return r, nil
-}
-
-// fixedScheme undoes the library's fallback to plain HTTP for private addresses, which would expose the password.
-type fixedScheme struct {
-	registry *Registry
-	inner    http.RoundTripper
-}
-
-func (f fixedScheme) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Host == f.registry.host.RegistryStr() {
-		request = request.Clone(request.Context())
-		request.URL.Scheme = f.registry.scheme
-	} else if request.URL.Scheme == "http" && f.registry.scheme == "https" {
-		return nil, fmt.Errorf("the registry refers to %s without TLS", request.URL.Host)
-	}
-	return f.inner.RoundTrip(request)
 }
 
 // MirrorPath returns the folder that takes the images of a registry, given as images name it.

@@ -2,8 +2,6 @@ package bundle
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,13 +9,9 @@ import (
 	"path"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/compression"
 )
-
-const zstdMagic = "\x28\xb5\x2f\xfd"
 
 // WriteRootFS writes an image's flattened files as a tar that root can unpack safely into an empty folder.
 // No name or link leads out of that folder, root owns all, and there are no devices or set-ID bits.
@@ -117,20 +111,11 @@ func readLayer(from blob.Store, digest blob.Digest, visit func(n int, header *ta
 		return err
 	}
 	defer file.Close()
-	buffered := bufio.NewReaderSize(file, 64<<10)
-	var plain io.Reader = buffered
-	if magic, _ := buffered.Peek(len(zstdMagic)); bytes.HasPrefix(magic, []byte("\x1f\x8b")) {
-		if plain, err = gzip.NewReader(buffered); err != nil {
-			return fmt.Errorf("layer %s: %w", digest, err)
-		}
-	} else if string(magic) == zstdMagic {
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return err
-		}
-		defer decoder.Close()
-		plain = decoder
+	plain, err := compression.NewReader(file)
+	if err != nil {
+		return fmt.Errorf("layer %s: %w", digest, err)
 	}
+	defer plain.Close()
 	archive := tar.NewReader(plain)
 	for n := 0; ; n++ {
 		header, err := archive.Next()

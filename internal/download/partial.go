@@ -37,7 +37,7 @@ func lockPartial(ctx context.Context, blobs blob.Store, key blob.Digest) (*parti
 			return nil, err
 		}
 		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil && stillAt(file, path) {
+		if err == nil && blob.StillNamed(file) {
 			p := &partial{file: file, hash: sha256.New()}
 			if p.size, err = io.Copy(p.hash, Interruptible(ctx, file)); err == nil {
 				return p, nil
@@ -51,13 +51,6 @@ func lockPartial(ctx context.Context, blobs blob.Store, key blob.Digest) (*parti
 			return nil, err
 		}
 	}
-}
-
-// stillAt is false if the last holder of the lock has moved the file into the store, or removed it.
-func stillAt(file *os.File, path string) bool {
-	opened, err1 := file.Stat()
-	named, err2 := os.Stat(path)
-	return err1 == nil && err2 == nil && os.SameFile(opened, named)
 }
 
 func (p *partial) Write(data []byte) (int, error) {
@@ -101,7 +94,7 @@ func (p *partial) keep(blobs blob.Store) error {
 }
 
 func (p *partial) close() {
-	if p.size == 0 && stillAt(p.file, p.file.Name()) {
+	if p.size == 0 && blob.StillNamed(p.file) {
 		_ = os.Remove(p.validatorFile())
 		_ = os.Remove(p.file.Name())
 	}

@@ -11,6 +11,7 @@ import (
 	"path"
 
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/compression"
 	"kk.dev/kk/internal/download"
 )
 
@@ -56,11 +57,11 @@ func openSeekable(ctx context.Context, path, dir string) (*os.File, error) {
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && compressionAt(file) == "" {
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && compression.Of(file) == "" {
 		return file, nil
 	}
 	defer file.Close()
-	plain, err := decompress(download.Interruptible(ctx, file))
+	plain, err := compression.NewReader(download.Interruptible(ctx, file))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/bundle"
+	"kk.dev/kk/internal/compression"
 	"kk.dev/kk/internal/download"
 )
 
@@ -143,7 +144,7 @@ func (a *archive) layer(ctx context.Context, name string, diffID blob.Digest, ba
 		return descriptor{}, err
 	}
 	d, want := descriptor{Size: content.Size()}, digestInName(name)
-	switch compression := compressionAt(content); compression {
+	switch kind := compression.Of(content); kind {
 	case "":
 		d.MediaType, want, err = string(types.OCIUncompressedLayer), diffID, diffID.Check()
 	case "gzip":
@@ -151,7 +152,7 @@ func (a *archive) layer(ctx context.Context, name string, diffID blob.Digest, ba
 	case "zstd":
 		d.MediaType = string(types.OCILayerZStd)
 	default:
-		err = fmt.Errorf("containerd cannot unpack %s", compression)
+		err = fmt.Errorf("containerd cannot unpack %s", kind)
 	}
 	if err == nil {
 		d.Digest, err = a.client.Copy(ctx, content, want, bar)

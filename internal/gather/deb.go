@@ -9,6 +9,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"kk.dev/kk/internal/compression"
 )
 
 const maxControlFile = 1 << 20
@@ -53,7 +55,7 @@ func controlField(control, name string) string {
 
 // readFromTar returns the first small file with a wanted name from a tar, which may be compressed.
 func readFromTar(r io.Reader, wanted func(name string) bool) (string, error) {
-	plain, err := decompress(r)
+	plain, err := compression.NewReader(r)
 	if err != nil {
 		return "", err
 	}

@@ -207,7 +207,7 @@ func hostOf(server *httptest.Server) string { return server.Listener.Addr().Stri
 func push(t *testing.T, to *httptest.Server, repository string, content remote.Taggable) {
 	ref, err := name.ParseReference(hostOf(to) + "/" + repository)
 	require.NoError(t, err)
-	require.NoError(t, remote.Push(ref, content, remote.WithTransport(fixedScheme{to.Client().Transport, hostOf(to), "http"})))
+	require.NoError(t, remote.Push(ref, content, remote.WithTransport(download.FixScheme(to.Client().Transport, hostOf(to), "http"))))
 }
 
 func digestOf(t *testing.T, content interface{ Digest() (v1.Hash, error) }) blob.Digest {

@@ -53,7 +53,7 @@ func (r *registries) open(ctx context.Context, at *url.URL, repositoryPath strin
 	if err != nil {
 		return nil, fmt.Errorf("cannot read Docker's credentials for %s: %w", at.Host, err)
 	}
-	inner := fixedScheme{r.transport(at.Host), registry.RegistryStr(), scheme}
+	inner := download.FixScheme(r.transport(at.Host), registry.RegistryStr(), scheme)
 	var loggedIn http.RoundTripper
 	err = r.client.Retry(ctx, func() (err error) {
 		loggedIn, err = transport.NewWithContext(ctx, registry, login, inner, []string{repo.Scope(transport.PullScope)})
@@ -72,21 +72,6 @@ func loginFor(ctx context.Context, repo name.Repository, user *url.Userinfo) (au
 	}
 	password, _ := user.Password()
 	return &authn.Basic{Username: user.Username(), Password: password}, nil
-}
-
-// fixedScheme keeps go-containerregistry from falling back to HTTP, and sending a password in the clear,
-// which it does for any private address.
-type fixedScheme struct {
-	inner        http.RoundTripper
-	host, scheme string
-}
-
-func (t fixedScheme) RoundTrip(request *http.Request) (*http.Response, error) {
-	if t.scheme != "" && request.URL.Host == t.host && request.URL.Scheme != t.scheme {
-		request = request.Clone(request.Context())
-		request.URL.Scheme = t.scheme
-	}
-	return t.inner.RoundTrip(request)
 }
 
 func (r *repository) manifest(ctx context.Context, id string) (*manifest, error) {

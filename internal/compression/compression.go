@@ -1,4 +1,5 @@
-package gather
+// Package compression tells from a file's first bytes how it is compressed, and reads it.
+package compression
 
 import (
 	"bufio"
@@ -10,10 +11,13 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-const magicLength = 6
+const (
+	magicLength = 6
+	// maxWindow bounds the memory that a zstd file can ask for, as the zstd program does.
+	maxWindow = 128 << 20
+)
 
-// compressionOf names the compression of a file that starts so, or returns "".
-func compressionOf(start []byte) string {
+func byMagic(start []byte) string {
 	switch {
 	case bytes.HasPrefix(start, []byte("\x1f\x8b\x08")):
 		return "gzip"
@@ -25,21 +29,22 @@ func compressionOf(start []byte) string {
 	return ""
 }
 
-func compressionAt(r io.ReaderAt) string {
+// Of returns "gzip", "zstd" or "xz", or "" for a file that is none of those.
+func Of(r io.ReaderAt) string {
 	start := make([]byte, magicLength)
 	n, _ := r.ReadAt(start, 0)
-	return compressionOf(start[:n])
+	return byMagic(start[:n])
 }
 
-// decompress passes through what is not compressed.
-func decompress(r io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReader(r)
+// NewReader passes through what is not compressed.
+func NewReader(r io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReaderSize(r, 64<<10)
 	start, _ := buffered.Peek(magicLength)
-	switch compressionOf(start) {
+	switch byMagic(start) {
 	case "gzip":
 		return gzip.NewReader(buffered)
 	case "zstd":
-		plain, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
+		plain, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return nil, err
 		}
