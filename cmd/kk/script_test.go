@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, environment(home)...)
 			return os.Mkdir(home, 0o700)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "sources": sources(t), "swap": swap},
 	})
 }
 
