@@ -50,7 +50,7 @@ func newKubeconfig(a *app) *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&server, "server", "", "the `HOST:PORT` to name; the host must be in the API's certificate")
+	cmd.Flags().StringVar(&server, "server", "", "the `HOST:PORT` to name, such as a tunnel's or a load balancer's")
 	cmd.Flags().DurationVar(&validity, "valid-for", 365*24*time.Hour, "how long the certificate lasts; it cannot be revoked")
 	return cmd
 }

@@ -136,6 +136,8 @@ func (c *change) show(w io.Writer) (err error) {
 	case c.Refused():
 	case len(status.Steps) == 0 && slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return p.Reason == planner.APIUnreachable }):
 		_, err = fmt.Fprintf(w, "Nothing can be planned for %s while its API does not answer.\n", c.Cluster.Name)
+	case len(status.Steps) == 0 && c.Delete:
+		_, err = fmt.Fprintf(w, "Cluster %s has no host to reset.\n", c.Cluster.Name)
 	case len(status.Steps) == 0:
 		_, err = fmt.Fprintf(w, "Cluster %s needs no change.\n", c.Cluster.Name)
 	default:

@@ -118,6 +118,8 @@ func TestChartMistakes(t *testing.T) {
 		"not a list of charts":     {Source: "web", Repository: "https://charts.example"},
 		"not a chart's archive":    {Source: stable + "/page.tgz"},
 		"its version is 0.2.0":     {Source: "web.tgz", Version: "0.3.0"},
+		"its URL as repository":    {Source: "stable/web"},
+		"neither patterns nor ~":   {Source: "~/web.tgz"},
 		"not a Helm chart":         {Source: "oci://docker.io/library/app:1"},
 	} {
 		w.spec.Addons = []v1alpha1.Addon{{Name: "web", Chart: &chart}}

@@ -70,7 +70,7 @@ func (c *collector) obtain(ctx context.Context, n need) (files []bundle.File, er
 		// Only a bundle teaches the cache about a local file, so one that was deleted here is not brought back.
 		known, cached := c.cache.lookUp(key)
 		if !cached || c.Refresh {
-			return nil, fmt.Errorf("%s: there is no %s", n.what, n.path)
+			return nil, fmt.Errorf("%s: there is no %s%s", n.what, n.path, n.pathHint())
 		}
 		c.meter.Say("%s: there is no %s, so the copy from an earlier bundle is used", n.what, n.path)
 		files = known.Files
@@ -88,6 +88,17 @@ func (c *collector) obtain(ctx context.Context, n need) (files []bundle.File, er
 		return nil, fmt.Errorf("%s: %w", n.what, err)
 	}
 	return files, nil
+}
+
+// pathHint names the usual reason why a path leads nowhere.
+func (n need) pathHint() string {
+	switch {
+	case strings.ContainsAny(n.path, "*?") || strings.Contains(n.path, "/~/"):
+		return "; kk expands neither patterns nor ~"
+	case n.kind == bundle.Chart && filepath.Ext(n.path) == "":
+		return "; for a chart in a repository, give its URL as repository, and only the chart's name as source"
+	}
+	return ""
 }
 
 // location is a path or a URL in the spec.
