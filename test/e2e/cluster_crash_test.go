@@ -18,7 +18,7 @@ func TestClusterSurvivesKillsLostStateAndPowerCuts(t *testing.T) {
 	r.bundle()
 	const ownRule = "-A INPUT -p tcp -m tcp --dport 2323 -j DROP"
 	r.SSH(2, "iptables "+ownRule)
-	survey := "ls -A /etc /etc/systemd/system /opt /usr/local/bin /var/lib; ip -br link; ip route; iptables -S; iptables -t nat -S; grep -c -e kube -e containerd/ /proc/mounts"
+	survey := "ls -A /etc /etc/systemd/system /opt /usr/local/bin /var/lib; ls /sys/class/net; pgrep -l 'kube|containerd|haproxy|pause'; ip route; iptables -S; iptables -t nat -S; grep -e kube -e containerd/ /proc/mounts | cut -d' ' -f2"
 	bare := r.SSH(2, survey)
 
 	require.Contains(t, r.KK(r.args("plan")...), "initialize")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/tls"
 	"encoding/json"
 	"encoding/pem"
@@ -15,7 +16,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/util/cert"
 
@@ -44,7 +49,7 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	r.local("sh", "-c", "chmod -R 755 deb && dpkg-deb -b deb site-tools.deb")
 	quoted := func(text string) string { data, _ := json.Marshal(text); return string(data) }
 	more := `  certificateNames: [api.example.test]
-  kubelet: {maxPods: 77}
+  kubelet: {maxPods: 77, imageGCHighThresholdPercent: 1, imageGCLowThresholdPercent: 0, imageMinimumGCAge: 1ms}
   kubeadm: {apiServer: {extraArgs: [{name: event-ttl, value: 2h}]}}
   packages: [site-tools.deb]
   hooks: {beforeSetup: [before.yaml], afterSetup: [after.yaml]}
@@ -78,10 +83,18 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	require.Equal(t, "{{ hello }}", r.kubectl("-n", "charts", "get", "configmap", "second", "-o", "jsonpath={.data.greeting}"))
 	require.Equal(t, "install ok installed", r.SSH(2, "dpkg-query -W -f '${Status}' site-tools"))
 
-	t.Log("Every image is safe from the kubelet's collection")
-	for line := range strings.Lines(r.SSH(2, "ctr -n k8s.io images ls | grep -v -e ^REF -e ^sha256:")) {
-		require.Contains(t, line, "io.cri-containerd.pinned=pinned")
-	}
+	t.Log("Under disk pressure the kubelet collects another image, and none of kk's")
+	const list = "ctr -n k8s.io images ls -q"
+	images := r.SSH(2, list)
+	r.importStranger(2)
+	require.NotEqual(t, images, r.SSH(2, list))
+	r.SSH(2, "systemctl restart kubelet")
+	r.eventually(func() error {
+		if now := r.SSH(2, list); now != images {
+			return fmt.Errorf("the images were\n%s\nand are\n%s", images, now)
+		}
+		return nil
+	})
 
 	t.Log("A pod pulls from the site's registry, which the bundle fills")
 	r.KK("bundle", "push", "lab.tar", address, "--ca-file", r.Write("ca.pem", ca), "--username", "site", "--password-file", r.Write("password", registryPassword))
@@ -96,6 +109,22 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	require.Empty(t, r.kubectl("get", "jobs", "-o", "name"))
 	require.Equal(t, "007\njoined\n", r.SSH(2, "cat /root/hooks"))
 	require.Contains(t, r.apply(), "needs no change")
+}
+
+func (r *clusterRig) importStranger(host int) {
+	image, err := random.Image(1024, 1)
+	require.NoError(r.t, err)
+	config, err := image.ConfigFile()
+	require.NoError(r.t, err)
+	config.OS, config.Architecture = "linux", "amd64"
+	image, err = mutate.ConfigFile(image, config)
+	require.NoError(r.t, err)
+	var archive bytes.Buffer
+	require.NoError(r.t, tarball.Write(name.MustParseReference("example.test/stranger:1"), image, &archive))
+	load := r.SSHCommand(host, "ctr -n k8s.io images import -")
+	load.Stdin = &archive
+	output, err := load.CombinedOutput()
+	require.NoError(r.t, err, string(output))
 }
 
 func (r *clusterRig) writeAddons() {
