@@ -65,8 +65,8 @@ func (a *app) apply(ctx context.Context, flags *applyFlags) error {
 	warnOfExposed(documents)
 	pipelines, others := manifest.Split(documents)
 	wanted, others, err := clustersAmong(others)
-	if err == nil && len(wanted) == 0 && (len(flags.bundles) > 0 || flags.mirrored()) {
-		err = errors.New("bundles, mirrors and image archives are for a KKCluster, and the files hold none")
+	if err == nil {
+		err = flags.needCluster(wanted)
 	}
 	sealed, errs := make([]sealedRun, len(pipelines)), append(make([]error, len(pipelines)), err)
 	for i, document := range pipelines {
@@ -89,6 +89,11 @@ func (a *app) apply(ctx context.Context, flags *applyFlags) error {
 	results := os.Stdout
 	if flags.output == ui.JSON {
 		results = os.Stderr
+	}
+	if len(wanted) > 0 {
+		if err := validateAll(ctx, c.API, others); err != nil {
+			return err
+		}
 	}
 	// What goes with a cluster is stored once its plan is agreed to.
 	storeOthers := sync.OnceValue(func() error { return applyAll(ctx, c.API, others, results) })
@@ -128,15 +133,19 @@ func (a *app) applyRun(ctx context.Context, run sealedRun, format string, result
 	return a.attend(ctx, p, displayFor(run.Project, format))
 }
 
-// applyAll stores nothing unless every object is sound.
-func applyAll(ctx context.Context, c client.Client, documents []*manifest.Document, results io.Writer) error {
+func validateAll(ctx context.Context, c client.Client, documents []*manifest.Document) error {
 	errs := []error{manifest.Validate(ctx, c, documents)}
 	for _, d := range documents {
 		if d.Kind.Kind == kube.Inventories.Kind {
 			errs = append(errs, capture.CheckInventory(d))
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	return errors.Join(errs...)
+}
+
+// applyAll stores nothing unless every object is sound.
+func applyAll(ctx context.Context, c client.Client, documents []*manifest.Document, results io.Writer) error {
+	if err := validateAll(ctx, c, documents); err != nil {
 		return err
 	}
 	for _, d := range documents {

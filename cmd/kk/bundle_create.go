@@ -96,6 +96,10 @@ func (c *bundleCreation) run(ctx context.Context) error {
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return err
 	}
+	// Hooks are not bundled, but a mistake in one is better found here than at the site.
+	if err := captureHooks(ctx, file.Dir, &file.Spec.Hooks, blobs); err != nil {
+		warn(strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	}
 	if c.signKey != "" {
 		if options.Signer, err = bundle.LoadSigner(ctx, c.signKey, ui.Ask); err != nil {
 			return err

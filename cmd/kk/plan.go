@@ -1,47 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"kk.dev/kk/internal/cluster/planner"
-	"kk.dev/kk/internal/clusters"
-	"kk.dev/kk/internal/engine"
+	"kk.dev/kk/internal/kube"
+	"kk.dev/kk/internal/manifest"
 	"kk.dev/kk/internal/ui"
+	"kk.dev/kk/internal/value"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
 func init() { commands = append(commands, newPlan) }
-
-// clusterFlags are those of the commands that plan from a cluster's file.
-type clusterFlags struct {
-	files []string
-	loginFlags
-	artifactFlags
-}
-
-func (f *clusterFlags) add(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `FILE`, a folder of them, or - for standard input; may be repeated")
-	f.loginFlags.add(flags)
-	f.artifactFlags.add(flags)
-}
-
-func (f *clusterFlags) check(_ *cobra.Command, args []string) error {
-	if len(args) > 0 || len(f.files) == 0 {
-		return errors.New("name each file with -f")
-	}
-	return f.artifactFlags.check()
-}
 
 func newPlan(a *app) *cobra.Command {
 	var (
@@ -50,112 +27,107 @@ func newPlan(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE",
-		Short: "Show what applying a cluster's file would change",
-		Long: "Look at a cluster's hosts, and show what `kk apply` would do on each. No host is changed.\n" +
-			"Without --bundle, what the cluster needs is fetched into the cache first, as `kk apply` does.",
+		Short: "Show what applying files would change",
+		Long: "Show what `kk apply` would do: to each object, and for a KKCluster on each host. Nothing is changed.\n" +
+			"Without --bundle, what a cluster needs is fetched into the cache first, as `kk apply` does.",
 		Example: "  kk plan -f cluster.yaml\n  kk plan -f cluster.yaml --bundle site.tar -o json",
 		Args:    usage(flags.check),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.survey(cmd.Context(), &flags, true, func(c *change) error {
-				if output != "" {
-					return printPlanAs(output, &c.Plan.Status)
-				}
-				return c.show(os.Stdout)
-			})
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context(), &flags, output) },
 	}
 	flags.add(cmd.Flags())
 	addOutputFlag(cmd, &output, "json or yaml, in place of a table", "json", "yaml")
 	return cmd
 }
 
-// survey makes a plan and reports it. It fails if the plan has a problem that is no warning.
-func (a *app) survey(ctx context.Context, flags *clusterFlags, withArtifacts bool, report func(*change) error) error {
-	ctx, release := untilInterrupted(ctx)
-	defer release()
-	file, err := a.readPlaced(ctx, flags.files)
-	if err != nil {
-		return err
-	}
-	c, err := a.prepare(ctx, flags, file, withArtifacts)
-	if err != nil {
-		return err
-	}
-	defer c.close(ctx)
-	if err := c.Propose(ctx, sayWhy); err != nil {
-		return err
-	}
-	if err := report(c); err != nil || !c.Refused() {
-		return err
-	}
-	return exitError{code: engine.ExitError}
+// planReport is what -o prints. Its lists are never null, so that a script can loop over them.
+type planReport struct {
+	Objects  []objectChange     `json:"objects"`
+	Steps    []v1alpha1.Step    `json:"steps"`
+	Problems []v1alpha1.Problem `json:"problems"`
 }
 
-func sayWhy(why string) { say("%s", why) }
-
-// change is a proposal, with what the command holds open for it.
-type change struct {
-	*clusters.Session
-	artifacts *artifacts
-	// login holds the passwords that flags gave.
-	login *corev1.Secret
+// objectChange is what would become of an object that is no KKCluster.
+type objectChange struct {
+	Object string          `json:"object"`
+	Result manifest.Result `json:"result"`
 }
 
-func (a *app) prepare(ctx context.Context, flags *clusterFlags, file *clusterFile, withArtifacts bool) (*change, error) {
-	proposal, login, err := flags.proposal(ctx, file)
+func (a *app) plan(ctx context.Context, flags *clusterFlags, format string) error {
+	documents, err := manifest.Read(flags.files)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	client, err := a.clusters(ctx)
-	if err != nil {
-		return nil, err
+	if err := a.place(ctx, documents); err != nil {
+		return err
 	}
-	c, spec := &change{artifacts: &artifacts{}, login: login}, &proposal.Cluster.Spec
-	if err := captureHooks(ctx, file.Dir, &spec.Hooks, client.Blobs); err != nil {
-		return nil, err
+	wanted, others, err := clustersAmong(documents)
+	if err := cmp.Or(err, flags.needCluster(wanted)); err != nil {
+		return err
 	}
-	if withArtifacts {
-		if c.artifacts, err = flags.open(ctx, file, client.Blobs); err != nil {
-			return nil, err
+	if len(wanted) > 1 {
+		return value.Errorf(wanted[1].Document.Pos, "this is a second KKCluster; plan one at a time")
+	}
+	var report planReport
+	if report.Objects, err = a.preview(ctx, others); err != nil {
+		return err
+	}
+	for _, object := range report.Objects {
+		if format == "" {
+			fmt.Println(ui.SafeLine(object.Object), "would be", object.Result)
 		}
 	}
-	spec.Artifacts = string(c.artifacts.digest)
-	c.Session = client.Begin(proposal)
-	return c, nil
-}
-
-func (c *change) close(ctx context.Context) {
-	c.Close(ctx)
-	c.artifacts.close()
-}
-
-// show prints the plan's steps, and its problems on standard error.
-func (c *change) show(w io.Writer) (err error) {
-	status := &c.Plan.Status
-	switch {
-	case c.Refused():
-	case len(status.Steps) == 0 && slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return p.Reason == planner.APIUnreachable }):
-		_, err = fmt.Fprintf(w, "Nothing can be planned for %s while its API does not answer.\n", c.Cluster.Name)
-	case len(status.Steps) == 0 && c.Delete:
-		_, err = fmt.Fprintf(w, "Cluster %s has no host to reset.\n", c.Cluster.Name)
-	case len(status.Steps) == 0:
-		_, err = fmt.Fprintf(w, "Cluster %s needs no change.\n", c.Cluster.Name)
-	default:
-		err = clusters.PrintSteps(w, status.Steps)
+	if len(wanted) == 0 {
+		return report.print(format)
 	}
-	clusters.PrintProblems(os.Stderr, status.Problems)
-	if c.Refused() {
-		say("Nothing was changed.")
-	}
-	return err
+	return a.survey(ctx, flags, wanted[0], true, func(c *change) error {
+		if report.Steps, report.Problems = c.Plan.Status.Steps, c.Plan.Status.Problems; format != "" {
+			return report.print(format)
+		}
+		return c.show(os.Stdout)
+	})
 }
 
-func printPlanAs(format string, status *v1alpha1.PlanStatus) error {
-	// Lists are never null, so that a script can loop over them.
-	text, err := json.MarshalIndent(struct {
-		Steps    []v1alpha1.Step    `json:"steps"`
-		Problems []v1alpha1.Problem `json:"problems"`
-	}{append([]v1alpha1.Step{}, status.Steps...), append([]v1alpha1.Problem{}, status.Problems...)}, "", "  ")
+// wouldRun is the Result for a Pipeline that has not finished.
+const wouldRun manifest.Result = "run"
+
+func (a *app) preview(ctx context.Context, documents []*manifest.Document) (changes []objectChange, err error) {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pipelines, others := manifest.Split(documents)
+	if err := validateAll(ctx, c.API, others); err != nil {
+		return nil, err
+	}
+	for _, d := range others {
+		result, err := d.Preview(ctx, c.API)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, objectChange{d.String(), result})
+	}
+	for _, d := range pipelines {
+		result, stored := wouldRun, &v1alpha1.Pipeline{}
+		if d.Object.GetName() != "" {
+			if err := kube.Get(ctx, c.API, client.ObjectKeyFromObject(d.Object), stored); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+		}
+		if stored.Finished() {
+			result = manifest.Unchanged
+		}
+		changes = append(changes, objectChange{d.String(), result})
+	}
+	return changes, nil
+}
+
+// print prints nothing if there is no format.
+func (r planReport) print(format string) error {
+	if format == "" {
+		return nil
+	}
+	r.Objects, r.Steps, r.Problems = append([]objectChange{}, r.Objects...), append([]v1alpha1.Step{}, r.Steps...), append([]v1alpha1.Problem{}, r.Problems...)
+	text, err := json.MarshalIndent(r, "", "  ")
 	if text = append(text, '\n'); err == nil && format == "yaml" {
 		text, err = yaml.JSONToYAML(text)
 	}

@@ -25,10 +25,14 @@ func newPreflight(a *app) *cobra.Command {
 		Example: "  kk preflight -f cluster.yaml\n  kk preflight -f cluster.yaml --bundle site.tar",
 		Args:    usage(flags.check),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.survey(cmd.Context(), &flags, len(flags.bundles) > 0 || flags.mirrored(), func(c *change) error {
+			file, err := a.readPlaced(cmd.Context(), flags.files)
+			if err != nil {
+				return err
+			}
+			return a.survey(cmd.Context(), &flags, file, len(flags.bundles) > 0 || flags.mirrored(), func(c *change) error {
 				loadErr, status := c.artifacts.load(cmd.Context()), &c.Plan.Status
-				if status.Steps = nil; output != "" {
-					return cmp.Or(printPlanAs(output, status), loadErr)
+				if output != "" {
+					return cmp.Or(planReport{Problems: status.Problems}.print(output), loadErr)
 				}
 				if clusters.PrintProblems(os.Stdout, status.Problems); !c.Refused() && loadErr == nil {
 					fmt.Printf("The hosts of %s pass every check.\n", c.Cluster.Name)

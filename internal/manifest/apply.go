@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -54,37 +55,58 @@ func Validate(ctx context.Context, c client.Client, documents []*Document) error
 
 // Apply makes the stored object say what the document does, with server-side apply.
 func (d *Document) Apply(ctx context.Context, c client.Client) (Result, error) {
+	return d.compare(ctx, c)
+}
+
+// Preview returns what Apply would, and stores nothing.
+func (d *Document) Preview(ctx context.Context, c client.Client) (Result, error) {
+	result, err := d.compare(ctx, c, client.DryRunAll)
+	if apierrors.IsNotFound(err) {
+		// Its namespace is yet to come. Validate says if it never will.
+		return Created, nil
+	}
+	return result, err
+}
+
+func (d *Document) compare(ctx context.Context, c client.Client, options ...client.ApplyOption) (Result, error) {
 	before := &unstructured.Unstructured{}
 	before.SetGroupVersionKind(d.Kind.GroupVersionKind)
 	if err := c.Get(ctx, client.ObjectKeyFromObject(d.Object), before); client.IgnoreNotFound(err) != nil {
 		return "", d.Explain(err)
 	}
-	switch version, err := d.apply(ctx, c); {
+	switch after, err := d.apply(ctx, c, options...); {
 	case err != nil:
 		return "", d.Explain(err)
 	case before.GetResourceVersion() == "":
 		return Created, nil
-	case before.GetResourceVersion() == version:
+	case equality.Semantic.DeepEqual(content(before), content(after)):
 		return Unchanged, nil
 	}
 	return Configured, nil
 }
 
-func (d *Document) apply(ctx context.Context, c client.Client, options ...client.ApplyOption) (version string, err error) {
+func (d *Document) apply(ctx context.Context, c client.Client, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
 	if d.Object.GetName() == "" {
-		return "", value.Errorf(d.PosOf("metadata"), "the %s needs a metadata.name", d.Kind.Kind)
+		return nil, value.Errorf(d.PosOf("metadata"), "the %s needs a metadata.name", d.Kind.Kind)
 	}
 	object := &unstructured.Unstructured{}
 	if err := object.UnmarshalJSON(d.written); err != nil {
-		return "", err
+		return nil, err
 	}
 	object.SetNamespace(d.Object.GetNamespace())
 	// What `kk get -o yaml` printed can be applied again, here or elsewhere.
 	for _, field := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	err = kube.Retry(ctx, func() error {
+	err := kube.Retry(ctx, func() error {
 		return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.ForceOwnership)...)
 	})
-	return object.GetResourceVersion(), kube.Explain(err)
+	return object, kube.Explain(err)
+}
+
+// content leaves out what changes with every write, and with no dry run.
+func content(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	return object
 }

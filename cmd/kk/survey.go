@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+
+	"kk.dev/kk/internal/cluster/planner"
+	"kk.dev/kk/internal/clusters"
+	"kk.dev/kk/internal/engine"
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
+
+// clusterFlags are those of the commands that plan from a cluster's file.
+type clusterFlags struct {
+	files []string
+	loginFlags
+	artifactFlags
+}
+
+func (f *clusterFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `FILE`, a folder of them, or - for standard input; may be repeated")
+	f.loginFlags.add(flags)
+	f.artifactFlags.add(flags)
+}
+
+func (f *clusterFlags) check(_ *cobra.Command, args []string) error {
+	if len(args) > 0 || len(f.files) == 0 {
+		return errors.New("name each file with -f")
+	}
+	return f.artifactFlags.check()
+}
+
+// needCluster refuses the flags that would have no effect.
+func (f *clusterFlags) needCluster(wanted []*clusterFile) error {
+	if len(wanted) == 0 && (len(f.bundles) > 0 || f.mirrored()) {
+		return errors.New("bundles, mirrors and image archives are for a KKCluster, and the files hold none")
+	}
+	return nil
+}
+
+// survey makes a plan and reports it. It fails if the plan has a problem that is no warning.
+func (a *app) survey(ctx context.Context, flags *clusterFlags, file *clusterFile, withArtifacts bool, report func(*change) error) error {
+	ctx, release := untilInterrupted(ctx)
+	defer release()
+	c, err := a.prepare(ctx, flags, file, withArtifacts)
+	if err != nil {
+		return err
+	}
+	defer c.close(ctx)
+	if err := c.Propose(ctx, sayWhy); err != nil {
+		return err
+	}
+	if err := report(c); err != nil || !c.Refused() {
+		return err
+	}
+	return exitError{code: engine.ExitError}
+}
+
+func sayWhy(why string) { say("%s", why) }
+
+// change is a proposal, with what the command holds open for it.
+type change struct {
+	*clusters.Session
+	artifacts *artifacts
+	// login holds the passwords that flags gave.
+	login *corev1.Secret
+}
+
+func (a *app) prepare(ctx context.Context, flags *clusterFlags, file *clusterFile, withArtifacts bool) (*change, error) {
+	proposal, login, err := flags.proposal(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, spec := &change{artifacts: &artifacts{}, login: login}, &proposal.Cluster.Spec
+	if err := captureHooks(ctx, file.Dir, &spec.Hooks, client.Blobs); err != nil {
+		return nil, err
+	}
+	if withArtifacts {
+		if c.artifacts, err = flags.open(ctx, file, client.Blobs); err != nil {
+			return nil, err
+		}
+	}
+	spec.Artifacts = string(c.artifacts.digest)
+	c.Session = client.Begin(proposal)
+	return c, nil
+}
+
+func (c *change) close(ctx context.Context) {
+	c.Close(ctx)
+	c.artifacts.close()
+}
+
+// show prints the plan's steps, and its problems on standard error.
+func (c *change) show(w io.Writer) (err error) {
+	status := &c.Plan.Status
+	switch {
+	case c.Refused():
+	case len(status.Steps) == 0 && slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return p.Reason == planner.APIUnreachable }):
+		_, err = fmt.Fprintf(w, "Nothing can be planned for %s while its API does not answer.\n", c.Cluster.Name)
+	case len(status.Steps) == 0 && c.Delete:
+		_, err = fmt.Fprintf(w, "Cluster %s has no host to reset.\n", c.Cluster.Name)
+	case len(status.Steps) == 0:
+		_, err = fmt.Fprintf(w, "Cluster %s needs no change.\n", c.Cluster.Name)
+	default:
+		err = clusters.PrintSteps(w, status.Steps)
+	}
+	clusters.PrintProblems(os.Stderr, status.Problems)
+	if c.Refused() {
+		say("Nothing was changed.")
+	}
+	return err
+}
