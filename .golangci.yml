@@ -15,7 +15,7 @@ linters:
   settings:
     misspell:
       # Tests make these slips on purpose.
-      ignore-rules: [wehn, defualt, directroy]
+      ignore-rules: [wehn, defualt, directroy, adress]
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -47,12 +47,12 @@ func (c *cluster) capabilities(ctx context.Context) (*common.Capabilities, error
 	var version string
 	var apis []string
 	err := retry(ctx, func() error {
-		info, err := c.typed.DiscoveryClient.ServerVersionWithContext(ctx)
+		info, err := c.typed.ServerVersionWithContext(ctx)
 		if err != nil {
 			return err
 		}
 		// An extension server that is down must not stop an install, which may be what mends it.
-		_, lists, err := c.typed.DiscoveryClient.ServerGroupsAndResourcesWithContext(ctx)
+		_, lists, err := c.typed.ServerGroupsAndResourcesWithContext(ctx)
 		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 			return err
 		}

@@ -50,7 +50,7 @@ func (c *cluster) resource(ctx context.Context, r ref) (dynamic.ResourceInterfac
 	version := schema.GroupVersion{Group: r.Group, Version: r.Version}
 	found, ok := c.lookup(r)
 	if !ok {
-		list, err := c.typed.DiscoveryClient.ServerResourcesForGroupVersionWithContext(ctx, version.String())
+		list, err := c.typed.ServerResourcesForGroupVersionWithContext(ctx, version.String())
 		if err == nil {
 			c.served[version] = list.APIResources
 		} else if !apierrors.IsNotFound(err) {
@@ -96,7 +96,7 @@ func (c *cluster) find(ctx context.Context, r ref) (dynamic.ResourceInterface, *
 }
 
 func (c *cluster) anyVersion(ctx context.Context, r ref) (dynamic.ResourceInterface, error) {
-	groups, err := c.typed.DiscoveryClient.ServerGroupsWithContext(ctx)
+	groups, err := c.typed.ServerGroupsWithContext(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -143,7 +143,7 @@ func hasStatus(err error, codes ...int) bool {
 
 // explain adds the remedy to the usual failures.
 func (r *Registry) explain(err error) error {
-	remedy := ""
+	var remedy string
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		remedy = "Give the certificate of the registry's CA with --ca-file"
 	} else if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {

@@ -78,7 +78,7 @@ func (c *Client) Read(ctx context.Context, r Request, limit int64) (data []byte,
 		return data, nil, about(r.URL, err)
 	}
 	err = c.Retry(ctx, func() error {
-		response, err := c.get(ctx, r, http.Header{})
+		response, err := c.get(ctx, r, http.Header{}) //nolint:bodyclose // read closes it
 		if err != nil {
 			return err
 		}

@@ -19,8 +19,8 @@ func TestASecureRegistryCannotSendALoginToAPlainServer(t *testing.T) {
 	require.NoError(t, response.Body.Close())
 
 	request.SetBasicAuth("me", "secret")
-	_, err = client.Do(request)
+	_, err = client.Do(request) //nolint:bodyclose // there is no response
 	require.ErrorContains(t, err, "without TLS")
-	_, err = client.Post(plain.URL, "text/plain", nil)
+	_, err = client.Post(plain.URL, "text/plain", nil) //nolint:bodyclose // there is no response
 	require.ErrorContains(t, err, "without TLS")
 }

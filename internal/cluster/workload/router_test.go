@@ -126,7 +126,7 @@ func TestConnectPassesOverSilentAndUnreadyServers(t *testing.T) {
 	assert.Equal(t, "well body", answerTo(t, c, http.MethodPut), "the client outlives the context of Connect")
 
 	c.Close()
-	_, err = send(t.Context(), c, http.MethodGet, "/")
+	_, err = send(t.Context(), c, http.MethodGet, "/") //nolint:bodyclose // there is no response
 	assert.ErrorIs(t, err, errClosed)
 }
 
@@ -151,7 +151,7 @@ func TestARequestThatIsCutOffGoesToTheNextServer(t *testing.T) {
 func TestACreateThatMayHaveArrivedIsNotRepeated(t *testing.T) {
 	c, first, second := connect(t)
 	first.mortal.Store(true)
-	_, err := send(t.Context(), c, http.MethodPost, "/")
+	_, err := send(t.Context(), c, http.MethodPost, "/") //nolint:bodyclose // there is no response
 	assert.ErrorContains(t, err, first.address)
 	assert.Zero(t, second.served.Load())
 }
