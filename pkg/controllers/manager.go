@@ -3,6 +3,7 @@ package controllers
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -20,6 +21,8 @@ import (
 
 	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/cluster/survey"
+	"kk.dev/kk/internal/cluster/tunnel"
+	"kk.dev/kk/internal/host/login"
 	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 	consts "kk.dev/kk/pkg/const"
@@ -84,23 +87,33 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 		return nil, err
 	}
 	if c := options.Cluster; c != nil {
-		if err := c.add(mgr); err != nil {
+		if err := c.add(mgr, login.Options{Ask: options.Pipeline.Ask, Keys: options.Pipeline.Keys}); err != nil {
 			return nil, err
 		}
 	}
 	return mgr, pipeline.Add(mgr, options.Pipeline)
 }
 
-func (o *ClusterOptions) add(mgr manager.Manager) error {
+func (o *ClusterOptions) add(mgr manager.Manager, logins login.Options) error {
 	api, err := kube.NewClient(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
-	access := survey.NewAccess(api, blob.Store{Dir: o.Blobs}, o.Executor)
+	life, closeTunnels := context.WithCancel(context.Background())
+	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		<-ctx.Done()
+		closeTunnels()
+		return nil
+	}))
+	newAccess := func() survey.Access {
+		return survey.NewAccess(api, blob.Store{Dir: o.Blobs}, o.Executor, tunnel.NewSet(life, api, logins))
+	}
 	if o.Plan.Name != "" {
-		err = plan.Add(mgr, access, o.Report)
+		err = errors.Join(err, plan.Add(mgr, newAccess(), o.Report))
 	}
 	if o.Cluster.Name != "" {
+		// A join uses the tunnels that its cluster's survey aimed.
+		access := newAccess()
 		err = errors.Join(err, cluster.Add(mgr, access, o.Report), machine.Add(mgr, access, o.Report))
 	}
 	return err

@@ -43,6 +43,8 @@ type Host struct {
 	Swap              bool
 	// Ports are the TCP ports that are listened on.
 	Ports []int
+	// APIBlocked says why kk could reach an API server on this host neither directly nor through SSH, if that is known.
+	APIBlocked string
 	// MissingPrograms and MissingModules are needed by a node, and neither there nor installed by kk.
 	MissingPrograms, MissingModules []string
 	// OtherRuntime names a containerd, Docker or CRI-O that kk did not install.

@@ -59,5 +59,5 @@ func (p *planner) outageRemedy(mending bool) string {
 	case len(stopped) > 0:
 		return "run " + preflight.List(commands) + ", and apply again"
 	}
-	return "apply again once most control planes are up, and kk can reach their port 6443; to finish a deletion that was cut off, run kk delete"
+	return "apply again once most control planes are up, and kk can reach their port 6443, directly or through SSH; to finish a deletion that was cut off, run kk delete"
 }

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -54,6 +55,16 @@ func (c *checker) ports(h Host) {
 	if len(taken) > 0 {
 		c.report(refusal, h.Name, "PortInUse", "these ports are in use: "+strings.Join(taken, ", "), remedy)
 	}
+}
+
+func (c *checker) api(h Host) {
+	if h.Facts.APIBlocked == "" {
+		return
+	}
+	// A running cluster has other control planes to ask, and a hook may open the port.
+	c.report(refusalIf(!c.Running && len(c.Spec.Hooks.BeforeSetup) == 0), h.Name, "APIBlocked",
+		"kk would not reach its API: "+h.Facts.APIBlocked,
+		fmt.Sprintf("open its port 6443 to this machine, or let its sshd forward to %s", net.JoinHostPort(h.Address, "6443")))
 }
 
 type clusterRange struct {

@@ -47,6 +47,7 @@ func Check(in Input) []v1alpha1.Problem {
 			c.glibc(h)
 			c.address(h)
 			c.ports(h)
+			c.api(h)
 			c.networks(h)
 			c.resolver(h)
 		}

@@ -102,6 +102,10 @@ func TestCheck(t *testing.T) {
 		{"used package", func(s *site) { s.Artifacts.Files, s.c.Config.Packages = []bundle.File{deb}, []bundle.File{deb} }, "", ""},
 		{"package of an unseen host", func(s *site) { s.Artifacts.Files, s.Hosts = []bundle.File{deb}, s.Hosts[:2] }, "", ""},
 
+		{"no way to the API", func(s *site) { s.a.Facts.APIBlocked = "both causes" }, "APIBlocked a", "both causes"},
+		{"no way to a further API", func(s *site) { s.a.Facts.APIBlocked, s.Running = "shut", true }, "?APIBlocked a", "forward to 192.168.0.1:6443"},
+		{"a hook may open a way", func(s *site) { s.a.Facts.APIBlocked, s.Spec.Hooks.BeforeSetup = "shut", []string{"open.yaml"} }, "?APIBlocked a", ""},
+
 		{"cgroup v1", func(s *site) { s.b.Facts.CgroupVersion = 1 }, "CgroupV1 b", "failCgroupV1"},
 		{"cgroup v1 allowed", func(s *site) {
 			s.b.Facts.CgroupVersion, s.Spec.Kubelet = 1, &runtime.RawExtension{Raw: []byte(`{"failCgroupV1":false}`)}

@@ -10,6 +10,7 @@ import (
 	"kk.dev/kk/internal/childrun"
 	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/cluster/pki"
+	"kk.dev/kk/internal/cluster/tunnel"
 	"kk.dev/kk/internal/cluster/workload"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -22,13 +23,24 @@ type Access struct {
 	// Executor names the Manager.
 	Executor string
 	Hosts    Hosts
+	// Tunnels, if set, are those that Connect falls back on. Each survey aims them at its hosts, so an Access serves one spec at a time.
+	Tunnels *tunnel.Set
 	// Connect asks each server once.
 	Connect func(ctx context.Context, keys *pki.Keys, servers []string) (Workload, error)
 }
 
 // NewAccess reaches hosts through Pipelines, and clusters through their own API.
-func NewAccess(api client.WithWatch, blobs blob.Store, executor string) Access {
-	return Access{API: api, Blobs: blobs, Executor: executor, Hosts: childrun.Runner{API: api, Executor: executor, Blobs: blobs}, Connect: connect}
+func NewAccess(api client.WithWatch, blobs blob.Store, executor string, tunnels *tunnel.Set) Access {
+	return Access{
+		API: api, Blobs: blobs, Executor: executor, Hosts: childrun.Runner{API: api, Executor: executor, Blobs: blobs}, Tunnels: tunnels,
+		Connect: func(ctx context.Context, keys *pki.Keys, servers []string) (Workload, error) {
+			c, err := workload.ConnectWith(ctx, keys, servers, tunnels.To)
+			if err != nil {
+				return nil, err
+			}
+			return connection{c}, nil
+		},
+	}
 }
 
 // Hosts runs jobs on hosts, as a childrun.Runner does.
@@ -60,14 +72,6 @@ type Workload interface {
 }
 
 type connection struct{ *workload.Client }
-
-func connect(ctx context.Context, keys *pki.Keys, servers []string) (Workload, error) {
-	c, err := workload.Connect(ctx, keys, servers)
-	if err != nil {
-		return nil, err
-	}
-	return connection{c}, nil
-}
 
 func (c connection) Addons(ctx context.Context) (map[string]string, error) {
 	return addon.Installed(ctx, c.Config())

@@ -3,11 +3,13 @@ package survey
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/cluster/pki"
+	"kk.dev/kk/internal/cluster/workload"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -47,6 +49,24 @@ func (s *surveyor) ask(ctx context.Context, keys *pki.Keys) *facts.Cluster {
 		}
 	}
 	return cluster
+}
+
+// probe finds the control planes to be whose API kk would not reach. A load balancer cannot be tried before it has a backend.
+func (s *surveyor) probe(ctx context.Context, hosts map[string]*facts.Host) {
+	if s.Delete || s.wanted.Spec.Endpoint.LoadBalancer != "" {
+		return
+	}
+	var probes sync.WaitGroup
+	for _, host := range s.wanted.Spec.Hosts {
+		if seen, server := hosts[host.Name], workload.Server(host); host.Role == v1alpha1.RoleControlPlane && !seen.Kubernetes {
+			probes.Go(func() {
+				if err := workload.Blocked(ctx, server, s.Tunnels.To(server)); err != nil {
+					seen.APIBlocked = err.Error()
+				}
+			})
+		}
+	}
+	probes.Wait()
 }
 
 // patience is how long to wait for a cluster that looks as it does just after a power cut. It is 0 where time cannot help.

@@ -74,6 +74,7 @@ func (a Access) Survey(ctx context.Context, request Request) (*Survey, error) {
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
+	s.Tunnels.Use(s.Cluster.Namespace, s.targets)
 	seen, err := s.look(ctx)
 	for began := time.Now(); err == nil && !s.Delete && !s.Waited; seen, err = s.look(ctx) {
 		left := seen.patience() - time.Since(began)
@@ -128,6 +129,13 @@ func (s *surveyor) look(ctx context.Context) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
+	targets := s.pinned(in.Hosts)
+	answered := slices.DeleteFunc(slices.Clone(targets), func(t childrun.Target) bool { return in.Hosts[t.Name].Unreachable != "" })
+	if s.Tunnels.Use(s.Cluster.Namespace, answered) {
+		// The early question lacked a tunnel that there is now.
+		early = nil
+	}
+	s.probe(ctx, in.Hosts)
 	addons, err := s.addons()
 	if err != nil {
 		return nil, err
@@ -152,7 +160,7 @@ func (s *surveyor) look(ctx context.Context) (*Survey, error) {
 		keys = nil
 	}
 	return &Survey{
-		Wanted: s.wanted, Machines: s.machines, Targets: s.pinned(in.Hosts), Hosts: in.Hosts,
+		Wanted: s.wanted, Machines: s.machines, Targets: targets, Hosts: in.Hosts,
 		Cluster: in.Cluster, Keys: keys, Addons: addons, Plan: plan, Pipeline: s.kept,
 	}, ctx.Err()
 }
@@ -162,7 +170,7 @@ func (s *surveyor) decide(ctx context.Context, in *planner.Input, keys *pki.Keys
 	if keys == nil {
 		return planner.Make(*in)
 	}
-	if keys == s.stored {
+	if keys == s.stored && early != nil {
 		// The early answer is older than the hosts', so a join that ended in between would look
 		// like damage. It is good only for finding that there is nothing to do.
 		in.Cluster = <-early

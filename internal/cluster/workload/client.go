@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -50,10 +48,15 @@ type Client struct {
 // Connect asks each server, a HOST:PORT, once, and prefers the earlier ones. ctx bounds only that.
 // Proxies come from the environment, as kubectl's do.
 func Connect(ctx context.Context, keys *pki.Keys, servers []string) (*Client, error) {
+	return ConnectWith(ctx, keys, servers, nil)
+}
+
+// ConnectWith is Connect that reaches a server through its tunnel if it cannot do so directly.
+func ConnectWith(ctx context.Context, keys *pki.Keys, servers []string, tunnels Tunnels) (*Client, error) {
 	if len(servers) == 0 {
 		return nil, errors.New("the cluster has no control plane to ask")
 	}
-	router, err := newRouter(ctx, dialer{keys, utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)}, servers)
+	router, err := newRouter(ctx, dialer{keys, environmentProxy(), tunnels}, servers)
 	if err != nil {
 		return nil, err
 	}

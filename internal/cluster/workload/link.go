@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
 	"kk.dev/kk/internal/cluster/pki"
 )
 
@@ -26,19 +28,51 @@ const (
 // dialer makes links.
 type dialer struct {
 	keys  *pki.Keys
-	proxy func(*http.Request) (*url.URL, error)
+	proxy proxier
+	// tunnels may be nil.
+	tunnels Tunnels
+}
+
+type proxier = func(*http.Request) (*url.URL, error)
+
+func environmentProxy() proxier { return utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment) }
+
+func proxyFor(proxy proxier, server string) (*url.URL, error) {
+	found, err := proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: server}})
+	if err != nil {
+		// The cause would quote the variable, password and all.
+		return nil, errors.New("$HTTPS_PROXY is not a URL such as http://proxy.example:3128")
+	}
+	return found, nil
 }
 
 // link holds the connections to one server, so that they can be dropped together.
 type link struct {
 	server string
-	proxy  *url.URL
+	// At most one of proxy and tunnel is set.
+	proxy       *url.URL
+	tunnel      *Tunnel
+	credentials *tls.Config
 	// upgrades speaks HTTP/1.1, as a port-forward needs.
 	requests, upgrades *http.Transport
 	life               context.Context
 	close              context.CancelFunc
 	// offset is the server's clock less kk's.
 	offset atomic.Int64
+	// dialled is true once a connection was opened, and answered once the cluster's own server has replied on one.
+	dialled, answered atomic.Bool
+}
+
+// ways returns the direct link to a server, and the one through its tunnel if it has one.
+func (d dialer) ways(life context.Context, server string) (direct, tunnelled *link, err error) {
+	if direct, err = d.link(life, server); err != nil || d.tunnels == nil {
+		return direct, nil, err
+	}
+	if tunnel := d.tunnels(server); tunnel != nil {
+		tunnelled = &link{server: server, tunnel: tunnel}
+		tunnelled.open(life, direct.credentials)
+	}
+	return direct, tunnelled, nil
 }
 
 // link connects on first use, and is closed at the latest when life ends.
@@ -48,15 +82,19 @@ func (d dialer) link(life context.Context, server string) (*link, error) {
 		return nil, err
 	}
 	l := &link{server: server}
-	if l.proxy, err = d.proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: server}}); err != nil {
-		// The cause would quote the variable, password and all.
-		return nil, errors.New("$HTTPS_PROXY is not a URL such as http://proxy.example:3128")
+	if l.proxy, err = proxyFor(d.proxy, server); err != nil {
+		return nil, err
 	}
+	l.open(life, credentials)
+	return l, nil
+}
+
+func (l *link) open(life context.Context, credentials *tls.Config) {
+	l.credentials = credentials
 	l.life, l.close = context.WithCancel(life)
 	l.requests, l.upgrades = l.transport(credentials), l.transport(credentials)
 	l.requests.ForceAttemptHTTP2 = true
 	l.requests.HTTP2 = &http.HTTP2Config{SendPingTimeout: answerTimeout, PingTimeout: answerTimeout}
-	return l, nil
 }
 
 func (l *link) transport(credentials *tls.Config) *http.Transport {
@@ -76,11 +114,19 @@ func (l *link) transport(credentials *tls.Config) *http.Transport {
 	return transport
 }
 
-func (l *link) dial(_ context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(l.life, network, address)
+func (l *link) dial(_ context.Context, network, address string) (conn net.Conn, err error) {
+	if l.tunnel != nil {
+		// This may include a login.
+		limited, cancel := context.WithTimeout(l.life, answerTimeout)
+		defer cancel()
+		conn, err = l.tunnel.Dial(limited)
+	} else {
+		conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(l.life, network, address)
+	}
 	if err != nil {
 		return nil, err
 	}
+	l.dialled.Store(true)
 	return linkConn{conn, context.AfterFunc(l.life, func() { _ = conn.Close() })}, nil
 }
 
@@ -114,6 +160,9 @@ func (l *link) blame(err error) error {
 	if unknown := (*tls.CertificateVerificationError)(nil); errors.As(err, &unknown) {
 		err = fmt.Errorf("%w (is another cluster at this address, or is a clock wrong?)", err)
 	}
+	if l.tunnel != nil {
+		return fmt.Errorf("%s, through SSH to %s: %w", l.server, l.tunnel.Host, err)
+	}
 	if l.proxy != nil {
 		return fmt.Errorf("%s, through the proxy %s (add the address to $NO_PROXY to go direct): %w", l.server, l.proxy.Host, err)
 	}
@@ -133,6 +182,7 @@ func (l *link) ready(ctx context.Context, within time.Duration) error {
 		return err
 	}
 	defer response.Body.Close()
+	l.answered.Store(true)
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		l.offset.Store(int64(time.Until(date)))
 	}

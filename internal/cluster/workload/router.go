@@ -67,22 +67,25 @@ func (r *router) link() *link { return r.current.Load() }
 
 // pick returns a new link to the first of servers that says it is ready.
 func (r *router) pick(ctx context.Context, servers []string) (*link, error) {
-	links := make([]*link, len(servers))
+	// Each server has a direct link, and perhaps a tunnelled one.
+	pairs := make([][2]*link, len(servers))
 	var winner *link
 	defer func() {
-		for _, l := range links {
-			if l != nil && l != winner {
-				l.close()
+		for _, pair := range pairs {
+			for _, l := range pair {
+				if l != nil && l != winner {
+					l.close()
+				}
 			}
 		}
 	}()
 	var err error
 	for i, server := range servers {
-		if links[i], err = r.dialer.link(r.life, server); err != nil {
+		if pairs[i][0], pairs[i][1], err = r.dialer.ways(r.life, server); err != nil {
 			return nil, err
 		}
 	}
-	winner, err = race(ctx, links, headStart, func(ctx context.Context, l *link) (*link, error) { return l, l.ready(ctx, answerTimeout) })
+	winner, err = race(ctx, pairs, headStart, func(ctx context.Context, pair [2]*link) (*link, error) { return reach(ctx, pair[0], pair[1]) })
 	if err != nil {
 		return nil, fmt.Errorf("no API server is ready: %w", err)
 	}

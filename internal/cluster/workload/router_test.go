@@ -209,7 +209,7 @@ func TestProxies(t *testing.T) {
 	}))
 	defer proxy.Close()
 	address := proxy.Listener.Addr().String()
-	through := dialer{testKeys(t), http.ProxyURL(&url.URL{Scheme: "http", Host: address, User: url.UserPassword("me", "hunter2")})}
+	through := dialer{keys: testKeys(t), proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: address, User: url.UserPassword("me", "hunter2")})}
 
 	_, err := newRouter(t.Context(), through, []string{"api.invalid:6443"})
 	assert.EqualError(t, err, "no API server is ready: api.invalid:6443, through the proxy "+address+" (add the address to $NO_PROXY to go direct): Forbidden")

@@ -218,6 +218,9 @@ func (c *connection) start(settings sshconfig.Settings, command string, terminal
 // ErrDial wraps a host's own failure to reach an address.
 var ErrDial = errors.New("the host cannot connect")
 
+// ErrForbidden is the ErrDial of an sshd that does not forward.
+var ErrForbidden = errors.New("its sshd forbids that (see AllowTcpForwarding and PermitOpen)")
+
 // Dial opens a TCP connection from the host.
 func (l *Link) Dial(ctx context.Context, address string) (net.Conn, error) {
 	c, err := l.connection(ctx, false)
@@ -232,7 +235,7 @@ func (l *Link) Dial(ctx context.Context, address string) (net.Conn, error) {
 	case !errors.As(err, &refusal):
 		return nil, err
 	case refusal.Reason == ssh.Prohibited:
-		return nil, permanent{fmt.Errorf("%w to %s: its sshd forbids that (see AllowTcpForwarding and PermitOpen)", ErrDial, address)}
+		return nil, permanent{fmt.Errorf("%w to %s: %w", ErrDial, address, ErrForbidden)}
 	}
 	return nil, fmt.Errorf("%w to %s: %s", ErrDial, address, refusal.Message)
 }
