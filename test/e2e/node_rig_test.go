@@ -109,14 +109,37 @@ func (r *nodeRig) deb(name, version, depends string) bundle.File {
 
 // image is larger than all the buffers between kk and ctr.
 func (r *nodeRig) image() bundle.Image {
+	return r.imageOf("example.org/big:1", strings.Repeat("x", 32<<20))
+}
+
+// haproxy is the lab's image.
+func (r *nodeRig) haproxy() *bundle.Image {
+	member := func(name string) []byte {
+		data, err := exec.Command("tar", "-xOf", r.lab.Path("images/extras.tar"), name).Output()
+		require.NoError(r.t, err)
+		return data
+	}
+	var saved []struct{ RepoTags, Layers []string }
+	require.NoError(r.t, json.Unmarshal(member("manifest.json"), &saved))
+	for _, s := range saved {
+		if strings.Contains(s.RepoTags[0], "/haproxy:") {
+			image := r.imageOf(s.RepoTags[0], string(member(s.Layers[0])))
+			return &image
+		}
+	}
+	r.t.Fatal("the lab has no image of haproxy")
+	return nil
+}
+
+func (r *nodeRig) imageOf(name, layer string) bundle.Image {
 	blobOf := func(content, mediaType string) string {
 		f := r.file("", content)
 		return fmt.Sprintf(`{"mediaType":"application/vnd.oci.image.%s","digest":%q,"size":%d}`, mediaType, f.Digest, f.Size)
 	}
 	const mediaType = "application/vnd.oci.image.manifest.v1+json"
 	manifest := r.file("", fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
-		mediaType, blobOf("{}", "config.v1+json"), blobOf(strings.Repeat("x", 32<<20), "layer.v1.tar")))
-	return bundle.Image{Name: "example.org/big:1", Arch: "amd64", Digest: manifest.Digest, MediaType: mediaType}
+		mediaType, blobOf("{}", "config.v1+json"), blobOf(layer, "layer.v1.tar")))
+	return bundle.Image{Name: name, Arch: "amd64", Digest: manifest.Digest, MediaType: mediaType}
 }
 
 func (r *nodeRig) sh(script string) string {

@@ -79,6 +79,39 @@ func TestNodeOfAnotherIsNeverTakenOrWiped(t *testing.T) {
 	}
 }
 
+func TestNodeWithAnotherRuntimesLeftoversIsRefused(t *testing.T) {
+	r := newNodeRig(t, "root")
+	const podman, dropIn = "/etc/cni/net.d/87-podman-bridge.conflist", "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
+	for path, want := range map[string]string{
+		podman: podman, dropIn: dropIn, "/var/lib/containerd/io.containerd.content.v1.content": "data in /var/lib/containerd",
+	} {
+		r.sh("install -D /dev/null " + path)
+		assert.Equal(t, want, r.observe().OtherRuntime)
+		r.refuses(v1alpha1.ActionPrepare, r.task, want+", which kk did not install")
+		r.sh("rm " + path)
+	}
+	r.do(v1alpha1.ActionPrepare)
+	r.sh("touch /etc/cni/net.d/10-kuberouter.conflist /var/lib/containerd/io.containerd.content.v1.content")
+	assert.Empty(t, r.observe().OtherRuntime)
+}
+
+func TestNodeResetSparesWhatIsNotTheClusters(t *testing.T) {
+	r := newNodeRig(t, "root")
+	const kept = "/etc/kk/cluster.yaml /srv/volume/data /var/lib/containerd/layer /var/lib/etcd/default/member/wal"
+	r.sh("for file in " + kept + "; do install -D /dev/null $file; done; mkdir '/srv/big disk'; ln -s '/srv/big disk' /var/log/pods")
+	r.do(v1alpha1.ActionPrepare)
+	r.do(v1alpha1.ActionJoin)
+	// A shim stands in the cgroup of kk's containerd, and a guest in that of a system container's.
+	r.sh(`mkdir /var/lib/etcd/member /var/log/pods/1; mount --bind /srv/volume /var/log/pods/1; touch /usr/bin/dockerd
+cd /sys/fs/cgroup/systemd; mkdir -p guest/system.slice/containerd.service
+sleep 600 >/dev/null 2>&1 & echo $! | tee /run/shim >system.slice/containerd.service/cgroup.procs
+sleep 600 >/dev/null 2>&1 & echo $! | tee /run/guest >guest/system.slice/containerd.service/cgroup.procs`)
+	assert.Contains(t, r.do(v1alpha1.ActionReset), "/var/lib/containerd was not erased")
+	r.sh("ls " + kept)
+	assert.Equal(t, "cluster.yaml\ndefault", r.sh("for folder in /etc/kk /var/lib/etcd /var/log/pods/; do ls -A $folder; done"))
+	assert.Equal(t, "guest", r.sh("for name in shim guest; do if [ -e /proc/$(cat /run/$name)/exe ]; then echo $name; fi; done"))
+}
+
 func TestNodeClaimedByTwoAtOnceGoesToOne(t *testing.T) {
 	r := newNodeRig(t, "root")
 	r.observe() // records the host's key
@@ -204,6 +237,22 @@ func TestNodeUpdateChangesOnlyWhatDiffers(t *testing.T) {
 	c.Packages[1] = r.deb("kk-lib", "1", "dash")
 	assert.Contains(t, r.do(v1alpha1.ActionUpdate), "will not downgrade")
 	assert.Equal(t, "installed 2\ninstalled 2", r.sh(`dpkg-query -Wf '${db:Status-Status} ${Version}\n' kk-app kk-lib`))
+}
+
+func TestNodeHAProxyListensOncePrepared(t *testing.T) {
+	r := newNodeRig(t, "ops")
+	before, c := r.snapshot(), r.task.Config
+	c.HAProxy = r.haproxy()
+	c.Files = append(c.Files, nodeconfig.File{Path: "/etc/kk/haproxy/haproxy.cfg", Content: "global\n maxconn 10\nlisten api\n bind 127.0.0.1:6444\n"})
+	r.do(v1alpha1.ActionPrepare)
+	assert.Equal(t, []int{22, 6444}, r.observe().Ports)
+	// SELinux gives a program under a lib folder no domain to run in.
+	assert.Regexp(t, "^/opt/kk-haproxy/haproxy-[0-9a-f]+$", r.sh("systemctl show -p RootDirectory --value kk-haproxy"))
+
+	c.Files[1].Content += " maxconn 5\n"
+	assert.NotContains(t, r.do(v1alpha1.ActionPrepare), "changed=0")
+	r.do(v1alpha1.ActionReset)
+	assert.Equal(t, before, r.snapshot())
 }
 
 func TestNodeImportOutlastsALostConnection(t *testing.T) {

@@ -27,8 +27,9 @@ type haproxyArgs struct {
 	Image *value.Map `arg:"image" required:"true" doc:"An entry of a bundle's manifest."`
 }
 
-// haproxyHome is not under /var, which is often mounted noexec.
-const haproxyHome = "/usr/local/lib/kk"
+// haproxyHome is not under /var, which is often mounted noexec. Nor is it under a lib folder: SELinux would take
+// haproxy for a library, and give it no service's domain to run in.
+const haproxyHome = "/opt/kk-haproxy"
 
 // haproxyRoot is where an image is unpacked. It is there whole, or not at all.
 func haproxyRoot(image blob.Digest) (string, error) {

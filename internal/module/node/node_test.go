@@ -1,9 +1,13 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -105,6 +109,28 @@ func TestSettingsStayUnderEtc(t *testing.T) {
 		_, err := (&servicesArgs{Files: value.List{value.NewMap("path", path)}}).script()
 		assert.ErrorContains(t, err, "not a plain path under /etc")
 	}
+}
+
+// haproxy 3.1 and later start a worker even if the port then turns out to be taken.
+func TestAWorkerIsUpOnlyOnceItListens(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	socket, err := listener.File()
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, errors.Join(socket.Close(), listener.Close())) })
+	// The shell is this process's child.
+	listens := func(files ...*os.File) string {
+		worker := exec.Command("/bin/sh", "-c", asset("scripts/services.sh")+"child_listens $PPID; echo $?")
+		worker.ExtraFiles = files
+		out, err := worker.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return string(out)
+	}
+	assert.Equal(t, "1\n", listens())
+	assert.Equal(t, "0\n", listens(socket))
 }
 
 func TestOnlyTheClustersRulesAreDeleted(t *testing.T) {

@@ -29,14 +29,22 @@ has_kubernetes() {
     { [ ! -e "$record" ] && exists /etc/kubernetes/pki/ca.*; }
 }
 
-# Sets other to a container runtime that is not kk's, or to nothing.
+# Sets other to a container runtime that is not kk's, or to what one has left in kk's way, or to nothing.
 find_other_runtime() {
   for other in /usr/bin/containerd /usr/sbin/containerd /usr/bin/dockerd /usr/sbin/dockerd /usr/local/bin/dockerd \
     /snap/bin/docker /usr/bin/crio /usr/local/bin/crio /usr/local/bin/k3s /usr/local/bin/rke2 /usr/local/bin/k0s; do
     [ ! -e "$other" ] || return 0
   done
+  # kubeadm's drop-in would start another kubelet, and pods would join whatever network has the first file.
+  # A reset would erase those files, and containerd's data.
+  for other in /usr/local/bin/containerd /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf \
+    /lib/systemd/system/kubelet.service.d/10-kubeadm.conf /etc/systemd/system/kubelet.service.d/10-kubeadm.conf \
+    /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json /var/lib/containerd/io.containerd.*; do
+    [ ! -e "$record" ] && [ -e "$other" ] || continue
+    case $other in /var/lib/containerd/*) other='data in /var/lib/containerd' ;; esac
+    return 0
+  done
   other=
-  [ -e "$record" ] || [ ! -e /usr/local/bin/containerd ] || other=/usr/local/bin/containerd
 }
 
 # Replaces file $1 with text $3, in mode $2. A power cut leaves the old file or the new.

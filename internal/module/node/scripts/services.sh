@@ -86,11 +86,20 @@ explain_failure() {
 If its C library is too old, add -static to the version in spec.components.containerd."
 }
 
-# Not every build of haproxy can tell systemd that it is ready. Its master starts a worker once the port is bound.
+# Passes if a child of process $1 listens on a TCP port.
+child_listens() {
+  listeners=$(awk '$4 == "0A" { print "socket:[" $10 "]" }' /proc/net/tcp)
+  [ "$listeners" ] || return
+  for child in $(grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status); do
+    if readlink "${child%/status}"/fd/* | grep -qFx "$listeners"; then return 0; fi
+  done
+  return 1
+}
+
+# Not every build of haproxy can tell systemd that it is ready. Since 3.1 its worker starts before the port is bound.
 await_haproxy() {
   tries=0
-  until master=$(systemctl show -p MainPID --value kk-haproxy) && [ "$master" != 0 ] &&
-    grep -qs "^PPid:[[:space:]]*$master\$" /proc/[0-9]*/status; do
+  until master=$(systemctl show -p MainPID --value kk-haproxy) && [ "$master" != 0 ] && child_listens "$master"; do
     [ $((tries += 1)) -lt 200 ] || fail_with_log kk-haproxy "haproxy does not start:"
     sleep 0.05
   done
@@ -98,7 +107,7 @@ await_haproxy() {
 
 # Removes the files of every haproxy but the one in folder $1.
 prune_haproxy() {
-  for folder in /usr/local/lib/kk/haproxy-*; do
+  for folder in /opt/kk-haproxy/haproxy-*; do
     [ "$folder" = "$1" ] || rm -rf "$folder"
   done
 }

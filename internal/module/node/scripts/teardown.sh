@@ -7,7 +7,8 @@ stop_unit() {
 
 # Prints the mount points that begin with $1, deepest first, spelled for printf's %b.
 mounts_from() {
-  awk -v prefix="$1" 'index($2, prefix) == 1 { print $2 }' /proc/self/mounts | sort -r | sed 's/\\/\\0/g'
+  awk -v prefix="$1" '{ point = $2; gsub(/\\040/, " ", point) } index(point, prefix) == 1 { print $2 }' /proc/self/mounts |
+    sort -r | sed 's/\\/\\0/g'
 }
 
 unmount_from() {
@@ -29,6 +30,22 @@ erase() {
     find "$real" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +
     rmdir "$folder" 2>/dev/null || true
   done
+}
+
+# A distribution's own etcd keeps its data in another folder of /var/lib/etcd, and people save snapshots there.
+erase_etcd() {
+  erase /var/lib/etcd/member
+  rmdir /var/lib/etcd 2>/dev/null || true
+}
+
+# A Docker that was installed later keeps its images and containers in kk's containerd.
+erase_containerd() {
+  erase /run/containerd
+  find_other_runtime
+  case $other in
+    *docker* | *containerd) kk_say warning "/var/lib/containerd was not erased, as $other may have data in it" ;;
+    *) erase /var/lib/containerd ;;
+  esac
 }
 
 kill_containers() {
@@ -59,7 +76,7 @@ clear_attempt() {
   rm -f /etc/kubernetes/*.conf
   [ ! -d /etc/kubernetes/pki ] ||
     find /etc/kubernetes/pki/ -type f ! -name 'ca.*' ! -name 'front-proxy-ca.*' ! -name 'sa.*' -exec rm -f {} +
-  "$1" || erase /var/lib/etcd
+  "$1" || erase_etcd
   # A new Node gets a new range of pod addresses, and the next kube-proxy must not build on the last one's rules.
   erase_network
   rm -rf /etc/cni/net.d/*kuberouter* /var/lib/cni/networks
@@ -75,13 +92,16 @@ restore_swap() {
 erase_files() {
   stop_unit kk-haproxy
   stop_unit containerd
-  # The shims outlive containerd by design.
-  for file in $(grep -ls '/containerd\.service$' /proc/[0-9]*/cgroup); do
+  # The shims outlive containerd by design. A user's or a system container's unit of that name has a longer path.
+  for file in $(grep -ls ':/system\.slice/containerd\.service$' /proc/[0-9]*/cgroup); do
     file=${file%/cgroup}
     kill -KILL "${file#/proc/}" 2>/dev/null || true
   done
-  erase /run/kk/images /run/containerd /var/lib/containerd /var/lib/kubelet /var/lib/etcd /etc/kubernetes \
-    /etc/cni/net.d /var/lib/cni /var/lib/kube-router /var/log/pods /var/log/containers /etc/kk /usr/local/lib/kk
+  erase /run/kk/images
+  erase_containerd
+  erase_etcd
+  erase /var/lib/kubelet /etc/kubernetes /etc/cni/net.d /var/lib/cni /var/lib/kube-router /var/log/pods \
+    /var/log/containers /etc/kk/haproxy /etc/kk/patches /opt/kk-haproxy
   for list in "$state/files" "$state"/programs/*.files; do
     [ -e "$list" ] || continue
     while IFS= read -r file; do
@@ -89,8 +109,8 @@ erase_files() {
       case $file in /etc/containerd/certs.d/*/* | /etc/systemd/system/*.d/*) rmdir "${file%/*}" 2>/dev/null || true ;; esac
     done <"$list"
   done
-  rm -rf /usr/local/bin/.kk-* /opt/cni/bin/.kk-*
-  rmdir /etc/containerd/certs.d /etc/containerd /etc/cni /opt/cni/bin /opt/cni /opt/containerd/bin /opt/containerd/lib \
+  rm -rf /usr/local/bin/.kk-* /opt/cni/bin/.kk-* /etc/kk/.kk-* /etc/kk/discovery.conf
+  rmdir /etc/kk /etc/containerd/certs.d /etc/containerd /etc/cni /opt/cni/bin /opt/cni /opt/containerd/bin /opt/containerd/lib \
     /opt/containerd 2>/dev/null || true
   # The kubelet's folder for volume plugins, and containerd's for NRI.
   for folder in /usr/libexec/kubernetes /run/nri; do
@@ -104,7 +124,7 @@ erase_files() {
 # What has been erased must stay so: Kubernetes with no record would be taken for somebody else's.
 erase_record() {
   find "$state" -mindepth 1 -maxdepth 1 ! -path "$record" -exec rm -rf {} +
-  for folder in /etc /usr/local/bin /var/lib /var/lib/etcd /var/lib/kubelet; do
+  for folder in /etc /opt /usr/local/bin /var/lib /var/lib/etcd /var/lib/kubelet; do
     [ ! -d $folder ] || sync -f $folder
   done
   rm -rf "$state"
