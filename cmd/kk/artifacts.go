@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"sync/atomic"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -47,8 +45,6 @@ type artifacts struct {
 	digest   blob.Digest
 	blobs    blob.Store
 	bundles  []*bundle.Bundle
-	// done and total are the bytes of what load is reading.
-	done, total atomic.Int64
 }
 
 func (f *artifactFlags) open(ctx context.Context, file *clusterFile, blobs blob.Store) (_ *artifacts, err error) {
@@ -78,46 +74,15 @@ func (f *artifactFlags) open(ctx context.Context, file *clusterFile, blobs blob.
 // load checks every byte of the bundles, and puts their content in the blob store.
 // With none it checks the cache, which planning trusts by size.
 func (a *artifacts) load(ctx context.Context) error {
-	progress := func(done, total int64) { a.done.Store(done); a.total.Store(total) }
 	if len(a.bundles) == 0 && a.manifest != nil {
-		return a.manifest.Verify(ctx, a.blobs, progress)
+		return withProgress("checking the cache", func(progress func(done, total int64)) error { return a.manifest.Verify(ctx, a.blobs, progress) })
 	}
 	for _, b := range a.bundles {
-		if err := b.Import(ctx, a.blobs, progress); err != nil {
+		if err := withProgress("checking the bundle", func(progress func(done, total int64)) error { return b.Import(ctx, a.blobs, progress) }); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// loadAhead starts load. wait shows its progress until it ends, and abandon stops it.
-func (a *artifacts) loadAhead(ctx context.Context) (wait func() error, abandon func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var err error
-	over := make(chan struct{})
-	go func() {
-		defer close(over)
-		err = a.load(ctx)
-	}()
-	label := "checking the bundle"
-	if len(a.bundles) == 0 {
-		label = "checking the cache"
-	}
-	wait = func() error {
-		return withProgress(label, func(progress func(done, total int64)) error {
-			for {
-				select {
-				case <-over:
-					return err
-				case <-time.After(100 * time.Millisecond):
-				}
-				if progress != nil {
-					progress(a.done.Load(), a.total.Load())
-				}
-			}
-		})
-	}
-	return wait, func() { cancel(); <-over }
 }
 
 func (a *artifacts) close() { bundle.CloseAll(a.bundles) }

@@ -68,17 +68,16 @@ func (a *app) applyCluster(ctx context.Context, flags *applyFlags, file *cluster
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer c.close(ctx)
-	// The bundles are read while the hosts are, and only to the end if there is work to do.
-	loaded, stopLoading := c.artifacts.loadAhead(ctx)
-	defer stopLoading()
 	if err := c.plan(ctx, flags.output); err != nil {
 		return err
 	}
-	if len(c.Plan.Status.Steps) == 0 {
-		stopLoading()
-	} else if err := loaded(); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	} else if !flags.yes {
+	work := len(c.Plan.Status.Steps) > 0
+	if work {
+		if err := c.artifacts.load(ctx); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+	}
+	if work && !flags.yes {
 		if err := confirm(ctx, fmt.Sprintf("Make these changes to %s? [y/N] ", c.Cluster.Name), "y", "yes"); err != nil {
 			return err
 		}

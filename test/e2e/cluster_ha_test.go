@@ -20,6 +20,9 @@ func TestClusterOutlivesItsFirstControlPlane(t *testing.T) {
 	r.requireNodes("n1", "n2", "n3", "n4")
 	r.requireService("web", "n4", "n2")
 	requireQuiet()
+	for n := 1; n <= 4; n++ {
+		r.SSH(n, "timeout 5 bash -c 'echo >/dev/tcp/10.96.0.1/443'")
+	}
 	r.eventually(func() error {
 		nodes := strings.Fields(r.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns", "-o", "jsonpath={.items[*].spec.nodeName}"))
 		if len(nodes) != 2 || nodes[0] == nodes[1] {

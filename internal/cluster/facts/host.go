@@ -32,6 +32,8 @@ type Host struct {
 	Systemd          bool
 	// Glibc is a version such as 2.36, or NoGlibc. It is empty if that is not known.
 	Glibc string
+	// Firewall is firewalld or ufw, if one is on.
+	Firewall string
 	// CgroupVersion is 1 or 2.
 	CgroupVersion int
 	// Cgroups are the controllers that are enabled.

@@ -37,6 +37,9 @@ func For(in Input) (*Config, error) {
 	}
 	registries := registryFiles(in.Spec.Registries)
 	c.Files = slices.Concat([]File{containerd}, registries, resolverFiles(in))
+	if in.controlPlane() {
+		c.Files = append(c.Files, promptDNS)
+	}
 	c.Parts[PartRegistries] = registriesRevision(registries, logins)
 	if in.Spec.Endpoint.LoadBalancer == "" {
 		haproxy := haproxyFile(in.Spec)

@@ -10,6 +10,12 @@ const (
 	patchFolder    = "/etc/kk/patches"
 )
 
+// promptDNS has CoreDNS probed every 2 s. At kubeadm's 10, a pod that can answer waits that long to be asked.
+var promptDNS = File{
+	Path:    patchFolder + "/corednsdeployment-kk+strategic.yaml",
+	Content: "spec: {template: {spec: {containers: [{name: coredns, readinessProbe: {periodSeconds: 2}}]}}}\n",
+}
+
 // resolverFiles tell the kubelet, and through it CoreDNS, where to ask about outside names. That differs from host
 // to host, and so is a patch: the KubeletConfiguration itself is the whole cluster's.
 func resolverFiles(in Input) (files []File) {

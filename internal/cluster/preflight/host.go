@@ -67,8 +67,13 @@ func (c *checker) resources(h Host) {
 
 func (c *checker) software(h Host) {
 	if h.Facts.OtherRuntime != "" {
-		c.report(refusal, h.Name, "OtherRuntime", "it has a container runtime that kk did not install: "+h.Facts.OtherRuntime,
-			"uninstall that; kk brings its own containerd")
+		c.report(refusal, h.Name, "OtherRuntime", "it has a container runtime, or a part of one, that kk did not install: "+h.Facts.OtherRuntime,
+			"uninstall or remove that; kk brings its own containerd")
+	}
+	if h.Facts.Firewall != "" {
+		c.report(warning, h.Name, "Firewall", h.Facts.Firewall+" is on, and kk neither reads nor changes its rules",
+			"let the other nodes in on TCP 10250, 179 (kube-router) and IP protocol 4 (its overlay), on control planes also on 6443 and 2379-2380, "+
+				"and allow input and forwarding for "+c.Spec.Network.PodCIDR)
 	}
 	// Packages and hooks are how a missing program gets there, and kk cannot see into them.
 	supplied := len(c.Spec.Hooks.BeforeSetup) > 0 ||

@@ -122,6 +122,7 @@ func TestCheck(t *testing.T) {
 			s.a.Facts.Glibc, s.b.Facts.Glibc, s.c.Facts.Glibc = "2.35", "2.9", facts.NoGlibc
 		}, "OldGlibc b, OldGlibc c", "`containerd: 2.3.8-static` under spec.components"},
 		{"glibc and the static build", func(s *site) { s.b.Facts.Glibc, s.Spec.Components.Containerd = "2.28", "2.3.8-static" }, "", ""},
+		{"firewall", func(s *site) { s.b.Facts.Firewall = "ufw" }, "?Firewall b", "10250"},
 		{"glibc later", func(s *site) { s.joined(s.a); s.b.Facts.Glibc = "2.34" }, "OldGlibc b", "use a newer distribution"},
 		{"resolver", func(s *site) { s.b.Facts.ResolvConf = "" }, "?NoResolver b", ""},
 		{"nameservers", func(s *site) { s.b.Facts.ResolvConf, s.Spec.Network.Nameservers = "", []string{"192.168.0.53"} }, "", ""},

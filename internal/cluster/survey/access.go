@@ -63,6 +63,7 @@ type Workload interface {
 	AwaitEtcd(ctx context.Context, address string) error
 	AwaitNodes(ctx context.Context, names []string) error
 	AwaitDNS(ctx context.Context, domain string) error
+	LabelOnArrival(ctx context.Context, host v1alpha1.ClusterHost)
 	SpreadDNS(ctx context.Context) error
 
 	Addons(context.Context) (map[string]string, error)

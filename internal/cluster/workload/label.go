@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"kk.dev/kk/internal/cluster/clusterspec"
 	"kk.dev/kk/internal/cluster/facts"
@@ -41,6 +44,28 @@ func (c *Client) Label(ctx context.Context, host v1alpha1.ClusterHost, schedulab
 		return fmt.Errorf("labelling node %s: %w", host.Name, err)
 	}
 	return nil
+}
+
+// LabelOnArrival sets a joining host's labels as soon as its Node exists, or gives up quietly when ctx ends: Label follows it.
+// The Node's first pods are thus placed by its labels, and its kube-proxy, which rebuilds all its rules when one changes, has not yet started.
+func (c *Client) LabelOnArrival(ctx context.Context, host v1alpha1.ClusterHost) {
+	arrivals, err := c.api.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + host.Name})
+	if err != nil {
+		return
+	}
+	defer arrivals.Stop()
+	if arrival := <-arrivals.ResultChan(); arrival.Type != watch.Added {
+		return
+	}
+	labels := map[string]string{labelling{Role: host.Role}.roleLabel(): ""}
+	if host.Role == v1alpha1.RoleControlPlane {
+		// kubeadm sets this too, at the very end of the join.
+		labels[corev1.LabelNodeExcludeBalancers] = ""
+	}
+	maps.Copy(labels, host.Labels)
+	if patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: labels}}); err == nil {
+		_, _ = c.api.CoreV1().Nodes().Patch(ctx, host.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: consts.FieldManager})
+	}
 }
 
 // labellingOf takes a damaged record for none: kk then removes nothing.

@@ -63,6 +63,7 @@ func readHost(r remote.Report, now time.Time) facts.Host {
 	h.Hostname, h.Kernel, h.Arch = field(uname, 1), field(uname, 2), goArch(field(uname, 3))
 	h.OS, h.PackageFormat, h.Version = osName(r.Get("os"), field(uname, 0)), r.Get("packages"), field(r.Get("kubelet"), 1)
 	h.CgroupVersion, h.Cgroups = readCgroups(r)
+	h.Firewall = r.Get("firewall")
 	// A glibc host may have musl too.
 	if h.Glibc = field(r.Get("glibc"), 1); h.Glibc == "" && r.Has("musl") {
 		h.Glibc = facts.NoGlibc

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"kk.dev/kk/internal/addon"
 	"kk.dev/kk/internal/cluster/clusterspec"
@@ -98,7 +99,12 @@ func (a *attempt) join(ctx context.Context, host v1alpha1.ClusterHost) error {
 	}
 	work := v1alpha1.MachineWork{Action: v1alpha1.ActionJoin, ClusterID: a.id}
 	work.Through, work.Servers = a.planes.entrance(api.Server())
-	if err := a.ask(ctx, host.Name, work); err != nil || host.Role != v1alpha1.RoleControlPlane {
+	joining, joined := context.WithCancel(ctx)
+	var labelling sync.WaitGroup
+	labelling.Go(func() { api.LabelOnArrival(joining, host) })
+	err = a.ask(ctx, host.Name, work)
+	joined()
+	if labelling.Wait(); err != nil || host.Role != v1alpha1.RoleControlPlane {
 		return err
 	}
 	if api, err = a.planes.connect(ctx); err != nil {

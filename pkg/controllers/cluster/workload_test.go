@@ -108,6 +108,8 @@ func (l link) AwaitDNS(ctx context.Context, _ string) error {
 	return l.call(ctx, "await-dns", func() {})
 }
 
+func (l link) LabelOnArrival(context.Context, v1alpha1.ClusterHost) {}
+
 func (l link) SpreadDNS(context.Context) error { return nil }
 
 func (l link) Addons(context.Context) (installed map[string]string, _ error) {

@@ -23,6 +23,12 @@ say_line memory /proc/meminfo
 if [ -d /var/lib/containerd ]; then disk=/var/lib/containerd; else disk=/var/lib; fi
 kk_say disk "$(df -Pk $disk)"
 say_if systemd test -d /run/systemd/system
+# ufw's unit is active even while ufw is off.
+if has firewall-cmd && systemctl -q is-active firewalld; then
+  kk_say firewall firewalld
+elif has ufw && grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf; then
+  kk_say firewall ufw
+fi
 kk_say glibc "$(getconf GNU_LIBC_VERSION 2>/dev/null)"
 say_if musl exists /lib/ld-musl-*
 say_file cgroups2 /sys/fs/cgroup/cgroup.controllers
