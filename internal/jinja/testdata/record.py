@@ -12,10 +12,13 @@ A case is one line, in which ⏎ stands for a newline. "when: " makes it a condi
 import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
-os.environ.update(TZ="UTC", ANSIBLE_DEPRECATION_WARNINGS="false", ANSIBLE_HOME="/nonexistent")
+# Ansible makes its home folder, so that must be no path that a case asks about.
+home = tempfile.TemporaryDirectory()
+os.environ.update(TZ="UTC", ANSIBLE_DEPRECATION_WARNINGS="false", ANSIBLE_HOME=home.name)
 time.tzset()
 
 from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
