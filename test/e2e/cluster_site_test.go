@@ -49,7 +49,7 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	r.local("sh", "-c", "chmod -R 755 deb && dpkg-deb -b deb site-tools.deb")
 	quoted := func(text string) string { data, _ := json.Marshal(text); return string(data) }
 	more := `  certificateNames: [api.example.test]
-  kubelet: {maxPods: 77, imageGCHighThresholdPercent: 1, imageGCLowThresholdPercent: 0, imageMinimumGCAge: 1ms}
+  kubelet: {maxPods: 77, imageMinimumGCAge: 1ms}
   kubeadm: {apiServer: {extraArgs: [{name: event-ttl, value: 2h}]}}
   packages: [site-tools.deb]
   hooks: {beforeSetup: [before.yaml], afterSetup: [after.yaml]}
@@ -83,19 +83,6 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	require.Equal(t, "{{ hello }}", r.kubectl("-n", "charts", "get", "configmap", "second", "-o", "jsonpath={.data.greeting}"))
 	require.Equal(t, "install ok installed", r.SSH(2, "dpkg-query -W -f '${Status}' site-tools"))
 
-	t.Log("Under disk pressure the kubelet collects another image, and none of kk's")
-	const list = "ctr -n k8s.io images ls -q"
-	images := r.SSH(2, list)
-	r.importStranger(2)
-	require.NotEqual(t, images, r.SSH(2, list))
-	r.SSH(2, "systemctl restart kubelet")
-	r.eventually(func() error {
-		if now := r.SSH(2, list); now != images {
-			return fmt.Errorf("the images were\n%s\nand are\n%s", images, now)
-		}
-		return nil
-	})
-
 	t.Log("A pod pulls from the site's registry, which the bundle fills")
 	r.KK("bundle", "push", "lab.tar", address, "--ca-file", r.Write("ca.pem", ca), "--username", "site", "--password-file", r.Write("password", registryPassword))
 	r.kubectl("run", "pulled", "--image", address+"/docker.io/library/busybox:1.35", "--image-pull-policy", "Always", "--", "sleep", "9999")
@@ -109,6 +96,19 @@ func TestClusterAtAnAwkwardSite(t *testing.T) {
 	require.Empty(t, r.kubectl("get", "jobs", "-o", "name"))
 	require.Equal(t, "007\njoined\n", r.SSH(2, "cat /root/hooks"))
 	require.Contains(t, r.apply(), "needs no change")
+
+	t.Log("Under disk pressure the kubelet collects another image, and none of kk's")
+	const list = "ctr -n k8s.io images ls -q"
+	images := r.SSH(2, list)
+	r.importStranger(2)
+	require.NotEqual(t, images, r.SSH(2, list))
+	r.SSH(2, `echo 'evictionHard: {imagefs.available: "99.9%"}' >>/var/lib/kubelet/config.yaml; systemctl restart kubelet`)
+	r.eventually(func() error {
+		if now := r.SSH(2, list); now != images {
+			return fmt.Errorf("the images were\n%s\nand are\n%s", images, now)
+		}
+		return nil
+	})
 }
 
 func (r *clusterRig) importStranger(host int) {
