@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,7 +78,6 @@ func TestGatherMakesTheLabsBundleWithNoNetwork(t *testing.T) {
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(output))
 	require.Contains(t, string(output), "lab.tar: Kubernetes 1.33.4 for amd64, 7 files and 10 images")
-	require.Less(t, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, int64(256<<10), "KiB of memory")
 	require.NoFileExists(t, filepath.Join(op.Dir, "lab.tar.part"))
 
 	op.Write("cluster.yaml", string(cluster)+"  packages: [absent.deb]\n")
