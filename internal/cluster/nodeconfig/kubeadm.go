@@ -98,6 +98,8 @@ func clusterConfiguration(in Input) table {
 		"apiServer":           table{"certSANs": certificateNames(spec)},
 		"etcd":                table{"local": table{"imageTag": spec.Components.Etcd}},
 		"dns":                 table{"imageTag": spec.Components.CoreDNS},
+		// At the default of 20 requests a second it takes seconds to start its controllers, and no node can join until then.
+		"controllerManager": table{"extraArgs": []table{{"name": "kube-api-qps", "value": "100"}, {"name": "kube-api-burst", "value": "200"}}},
 	}
 }
 
