@@ -51,6 +51,10 @@ spec:
       name: Arch
       priority: 1
       type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

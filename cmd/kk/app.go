@@ -74,6 +74,9 @@ func (a *app) connect(ctx context.Context) (*runs.Client, error) {
 	if a.connection, err = proxy.Connect(ctx, options); err != nil {
 		return nil, err
 	}
+	if !a.connection.Embedded {
+		a.connection.Config.Wrap(kube.WarnIfAway(warn))
+	}
 	api, err := kube.NewClient(a.connection.Config)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/fleet/hub"
+	"kk.dev/kk/internal/fleet/overview"
 	"kk.dev/kk/internal/fleet/site"
 	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/suggest"
@@ -38,7 +39,8 @@ func newFleet(a *app) *cobra.Command {
 // fleetSet is the set of clusters that the global flags name.
 type fleetSet struct {
 	*hub.Hub
-	name string
+	name       string
+	commandFor overview.CommandFor
 }
 
 func (a *app) fleetSet(ctx context.Context) (fleetSet, error) {
@@ -46,7 +48,7 @@ func (a *app) fleetSet(ctx context.Context) (fleetSet, error) {
 	if err != nil {
 		return fleetSet{}, err
 	}
-	return fleetSet{hub.Direct(c.API), key.Namespace}, nil
+	return fleetSet{hub.Direct(c.API), key.Namespace, a.commandFor}, nil
 }
 
 func (s fleetSet) key(name string) client.ObjectKey {

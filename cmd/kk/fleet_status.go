@@ -24,7 +24,7 @@ func newFleetStatus(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return seen.Print(os.Stdout, time.Now())
+			return seen.Print(os.Stdout, time.Now(), set.commandFor)
 		},
 	}
 }

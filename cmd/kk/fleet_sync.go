@@ -69,7 +69,7 @@ func (s fleetSet) syncAll(ctx context.Context, kubeconfigs []string, patience ti
 	}
 	seen, err := push.All(ctx, s.Hub, s.name, targets, patience, sayText)
 	if seen != nil {
-		err = errors.Join(err, seen.Print(os.Stdout, time.Now()))
+		err = errors.Join(err, seen.Print(os.Stdout, time.Now(), s.commandFor))
 	}
 	return errors.Join(failures, err)
 }

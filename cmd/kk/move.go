@@ -99,7 +99,7 @@ func (a *app) move(ctx context.Context, flags *moveFlags, name string) error {
 		only, err := m.From.Find(ctx, m.Key)
 		if err != nil {
 			if only, _ = m.To.Find(ctx, m.Key); only == nil || only.Name == "" {
-				return err
+				return m.Advise(err)
 			}
 		}
 		m.Key.Name = only.Name

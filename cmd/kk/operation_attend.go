@@ -42,10 +42,21 @@ func (a *app) attendOperation(ctx context.Context, s *operations.Session, op *v1
 		return op, a.concludeOperation(op)
 	}
 	say("Operation %s succeeded: %s (%s).", op.Name, op.Status.Message, time.Since(began).Round(100*time.Millisecond))
-	if owner := metav1.GetControllerOf(op); owner != nil && owner.Kind == kube.Clusters.Kind && s.Unserved(ctx, operations.ClusterOf(op)) != nil {
-		say("It was one step of a change to the cluster %s. To finish that, run the same `kk apply` again.", owner.Name)
+	if rest := leftToApply(op); rest != "" && s.Unserved(ctx, operations.ClusterOf(op)) != nil {
+		sayText(rest)
 	}
 	return op, nil
+}
+
+// leftToApply says what remains after an Operation where no controller manager looks after its cluster.
+func leftToApply(op *v1alpha1.Operation) string {
+	if owner := metav1.GetControllerOf(op); owner != nil && owner.Kind == kube.Clusters.Kind {
+		return fmt.Sprintf("It was one step of a change to the cluster %s. To finish that, run the same `kk apply` again.", owner.Name)
+	}
+	if op.Spec.Type == v1alpha1.OperationRenewCertificates {
+		return "`kk get clusters` shows the certificates' new end after the next `kk apply`."
+	}
+	return ""
 }
 
 func (a *app) showOperation(ctx context.Context, s *operations.Session, op *v1alpha1.Operation, format string, approve operations.Approver) (*v1alpha1.Operation, error) {

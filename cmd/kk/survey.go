@@ -37,8 +37,11 @@ func (f *clusterFlags) check(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 && isManifest(args[0]) {
 		return needsFileFlag(cmd, args[0])
 	}
-	if len(args) > 0 || len(f.files) == 0 {
-		return errors.New("name each file with -f")
+	if len(f.files) == 0 {
+		return errors.New("name the cluster's file with -f")
+	}
+	if len(args) > 0 {
+		return fmt.Errorf("%q stands alone; name each file with -f", args[0])
 	}
 	if f.takeOver && f.detach {
 		return errors.New("--take-over leaves a cluster to commands, so it cannot go with --detach")

@@ -16,6 +16,7 @@ import (
 
 	"kk.dev/kk/internal/fleet"
 	"kk.dev/kk/internal/fleet/content"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/roll"
 	"kk.dev/kk/internal/suggest"
 	"kk.dev/kk/pkg/apis/v1alpha1"
@@ -42,7 +43,7 @@ func checkMember(r *report, member, _ *v1alpha1.Member) {
 	}
 	for i, text := range member.Spec.PodCIDRs {
 		if prefix, err := netip.ParsePrefix(text); err != nil || !prefix.Addr().Is4() || prefix != prefix.Masked() {
-			r.refuse(item("spec.podCIDRs", i), "%q is not an IPv4 range, such as 10.244.0.0/16", text)
+			r.refuse(kube.Item("spec.podCIDRs", i), "%q is not an IPv4 range, such as 10.244.0.0/16", text)
 		}
 	}
 }
@@ -54,7 +55,7 @@ func checkPlacement(r *report, p, _ *v1alpha1.Placement) {
 	r.budget("spec.maxUnavailable", spec.MaxUnavailable)
 	r.content(&spec.PlacementContent)
 	for i, stage := range spec.Stages {
-		at := item("spec.stages", i)
+		at := kube.Item("spec.stages", i)
 		if r.label(at+".name", stage.Name); stage.Name == fleet.LastStage && i < len(spec.Stages)-1 {
 			r.refuse(at+".name", "only the last stage can be named %s", fleet.LastStage)
 		}
@@ -65,7 +66,7 @@ func checkPlacement(r *report, p, _ *v1alpha1.Placement) {
 		for i, word := range words {
 			number, name, _ := strings.Cut(word, "/")
 			if _, err := strconv.ParseUint(number, 10, 31); err != nil || validation.IsDNS1123Label(name) != nil {
-				r.refuse(item("spec."+field, i), "%q is not a revision's number, a slash and a name, such as 3/east", word)
+				r.refuse(kube.Item("spec."+field, i), "%q is not a revision's number, a slash and a name, such as 3/east", word)
 			}
 		}
 	}
@@ -76,7 +77,7 @@ func (r *report) choice(at string, choice v1alpha1.MemberChoice) {
 		r.refuse(at, "give names or a selector; `selector: {}` chooses all")
 	}
 	for i, name := range choice.Names {
-		r.label(item(at+".names", i), name)
+		r.label(kube.Item(at+".names", i), name)
 	}
 	r.selector(at+".selector", choice.Selector)
 }
@@ -96,15 +97,15 @@ func (r *report) content(c *v1alpha1.PlacementContent) {
 	for i, raw := range c.Manifests {
 		object, err := content.Parse(raw)
 		if err != nil {
-			r.refuse(item("spec.manifests", i), "%v", err)
+			r.refuse(kube.Item("spec.manifests", i), "%v", err)
 		} else if name := content.Name(object); slices.Contains(names, name) {
-			r.refuse(item("spec.manifests", i), "%s is listed twice", name)
+			r.refuse(kube.Item("spec.manifests", i), "%s is listed twice", name)
 		} else {
 			names = append(names, name)
 		}
 	}
 	for i, patch := range c.Patches {
-		at := item("spec.patches", i)
+		at := kube.Item("spec.patches", i)
 		switch r.choice(at+".members", patch.Members); {
 		case (patch.Merge == nil) == (len(patch.Operations) == 0):
 			r.refuse(at, "a patch has either merge or operations")

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"kk.dev/kk/internal/cluster/clusterspec"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/suggest"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -28,16 +29,16 @@ func checkInventory(r *report, inventory, _ *v1alpha1.Inventory) {
 	hosts, children := map[string]bool{}, map[string][]string{}
 	for i, host := range spec.Hosts {
 		if hosts[host.Name] {
-			r.refuse(item("spec.hosts", i), "the host %q is listed twice", host.Name)
+			r.refuse(kube.Item("spec.hosts", i), "the host %q is listed twice", host.Name)
 		}
 		hosts[host.Name] = true
-		r.problems = append(r.problems, clusterspec.LabelProblems(item("spec.hosts", i)+".labels", host.Labels)...)
+		r.problems = append(r.problems, clusterspec.LabelProblems(kube.Item("spec.hosts", i)+".labels", host.Labels)...)
 		if host.NodeAddress != "" {
-			r.problems = append(r.problems, clusterspec.AddressProblems(item("spec.hosts", i)+".nodeAddress", host.NodeAddress)...)
+			r.problems = append(r.problems, clusterspec.AddressProblems(kube.Item("spec.hosts", i)+".nodeAddress", host.NodeAddress)...)
 		}
 		for _, key := range host.HostKeys {
 			if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key)); err != nil {
-				r.refuse(item("spec.hosts", i)+".hostKeys", "a key of %s is not a public key such as \"ssh-ed25519 AAAA...\"", host.Name)
+				r.refuse(kube.Item("spec.hosts", i)+".hostKeys", "a key of %s is not a public key such as \"ssh-ed25519 AAAA...\"", host.Name)
 			}
 		}
 	}
@@ -47,12 +48,12 @@ func checkInventory(r *report, inventory, _ *v1alpha1.Inventory) {
 	for i, group := range spec.Groups {
 		for _, host := range group.Hosts {
 			if !hosts[host] {
-				r.refuse(item("spec.groups", i)+".hosts", "spec.hosts has no host %q%s", host, hint(r, host, hosts))
+				r.refuse(kube.Item("spec.groups", i)+".hosts", "spec.hosts has no host %q%s", host, hint(r, host, hosts))
 			}
 		}
 		for _, child := range group.Children {
 			if _, ok := children[child]; !ok {
-				r.refuse(item("spec.groups", i)+".children", "spec.groups has no group %q%s", child, hint(r, child, children))
+				r.refuse(kube.Item("spec.groups", i)+".children", "spec.groups has no group %q%s", child, hint(r, child, children))
 			}
 		}
 	}
@@ -102,7 +103,7 @@ func eachCredential(spec *v1alpha1.InventorySpec, visit func(path string, ref v1
 	}
 	for i, host := range spec.Hosts {
 		if host.Connection != nil {
-			of(item("spec.hosts", i), host.Connection)
+			of(kube.Item("spec.hosts", i), host.Connection)
 		}
 	}
 }

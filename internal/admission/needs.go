@@ -79,7 +79,7 @@ func runNeeds(at string, spec *v1alpha1.PipelineSpec) Needs {
 // pipelineSecrets are those that go into a run's fixed copy.
 func pipelineSecrets(at string, spec *v1alpha1.PipelineSpec) (rights []Right) {
 	for i, ref := range spec.VarsFrom {
-		rights = append(rights, secret(item(at+".varsFrom", i), ref.Name))
+		rights = append(rights, secret(kube.Item(at+".varsFrom", i), ref.Name))
 	}
 	if git := spec.Source.Git; git != nil && git.SecretRef != nil {
 		rights = append(rights, secret(at+".source.git.secretRef", git.SecretRef.Name))
@@ -105,7 +105,7 @@ func planNeeds(plan *v1alpha1.Plan) Needs {
 	needs := specNeeds("spec.cluster", &plan.Spec.Cluster)
 	for i, config := range plan.Spec.MachineConfigs {
 		if config.Spec != nil {
-			needs.Rights = append(needs.Rights, contentSecrets(item("spec.machineConfigs", i)+".spec", config.Spec)...)
+			needs.Rights = append(needs.Rights, contentSecrets(kube.Item("spec.machineConfigs", i)+".spec", config.Spec)...)
 		}
 	}
 	return needs

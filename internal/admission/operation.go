@@ -77,7 +77,7 @@ func (r *report) operation(at string, spec *v1alpha1.OperationSpec, namespace st
 		r.name(at+".restore.secretRef.name", "a Secret in the same namespace", spec.Restore.SecretRef.Name)
 	}
 	for i, stage := range spec.Stages {
-		at := item(at+".stages", i)
+		at := kube.Item(at+".stages", i)
 		if validation.IsDNS1123Label(stage.Name) != nil {
 			r.refuse(at+".name", "%q cannot name a stage; use lower-case letters and digits, with dashes between them", stage.Name)
 		} else if slices.ContainsFunc(spec.Stages[:i], func(s v1alpha1.Stage) bool { return s.Name == stage.Name }) {
@@ -169,11 +169,11 @@ func (r *report) words(at string, words, earlier []string, op *v1alpha1.Operatio
 		switch {
 		case slices.Contains(earlier, word):
 		case stage == "" || validation.IsDNS1123Subdomain(host) != nil:
-			r.refuse(item(at, i), "%q is not STAGE/HOST; `kk operation status` lists the turns", word)
+			r.refuse(kube.Item(at, i), "%q is not STAGE/HOST; `kk operation status` lists the turns", word)
 		case len(op.Status.Stages) > 0 && !slices.Contains(turns, word):
-			r.refuse(item(at, i), "there is no turn %q%s", word, suggest.Hint(word, turns))
+			r.refuse(kube.Item(at, i), "there is no turn %q%s", word, suggest.Hint(word, turns))
 		case op.Spec.Type == v1alpha1.OperationCustom && !slices.ContainsFunc(op.Spec.Stages, func(s v1alpha1.Stage) bool { return s.Name == stage }):
-			r.refuse(item(at, i), "there is no stage %q", stage)
+			r.refuse(kube.Item(at, i), "there is no stage %q", stage)
 		}
 	}
 }

@@ -17,7 +17,7 @@ func rollNeeds(at string, spec *v1alpha1.OperationSpec) Needs {
 	needs := onCluster(at+".clusterName", spec.ClusterName)
 	for i, stage := range spec.Stages {
 		if stage.Pipeline != nil {
-			needs.Rights = append(needs.Rights, runNeeds(item(at+".stages", i)+".pipeline", stage.Pipeline).Rights...)
+			needs.Rights = append(needs.Rights, runNeeds(kube.Item(at+".stages", i)+".pipeline", stage.Pipeline).Rights...)
 		}
 	}
 	if spec.Restore != nil {
@@ -43,7 +43,7 @@ func configNeeds(config *v1alpha1.MachineConfig) Needs {
 func contentSecrets(at string, spec *v1alpha1.MachineConfigSpec) (rights []Right) {
 	for i, file := range spec.Files {
 		if file.ContentRef != nil {
-			rights = append(rights, secret(item(at+".files", i)+".contentRef", file.ContentRef.Name))
+			rights = append(rights, secret(kube.Item(at+".files", i)+".contentRef", file.ContentRef.Name))
 		}
 	}
 	return rights

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 	consts "kk.dev/kk/pkg/const"
 )
@@ -44,16 +45,16 @@ func (r *report) pipeline(at string, spec *v1alpha1.PipelineSpec, namespace stri
 	fetched := r.source(at+".source", spec.Source) && spec.Source.Upload == nil
 	for i, playbook := range spec.Playbooks {
 		if playbook == "" {
-			r.refuse(item(at+".playbooks", i), "give the path of a playbook")
+			r.refuse(kube.Item(at+".playbooks", i), "give the path of a playbook")
 		} else if fetched && !filepath.IsLocal(playbook) {
-			r.refuse(item(at+".playbooks", i), "%q is outside the source; give a path from its top", playbook)
+			r.refuse(kube.Item(at+".playbooks", i), "%q is outside the source; give a path from its top", playbook)
 		}
 	}
 	if spec.InventoryRef != nil {
 		r.name(at+".inventoryRef.name", "an Inventory in the same namespace", spec.InventoryRef.Name)
 	}
 	for i, ref := range spec.VarsFrom {
-		r.secretKey(item(at+".varsFrom", i), ref)
+		r.secretKey(kube.Item(at+".varsFrom", i), ref)
 	}
 	r.name(at+".serviceAccountName", "a ServiceAccount in the same namespace", spec.ServiceAccountName)
 	if spec.NodeName != "" {

@@ -1,11 +1,11 @@
 package admission
 
 import (
-	"fmt"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"kk.dev/kk/internal/cluster/clusterspec"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -16,9 +16,7 @@ type report struct {
 }
 
 func (r *report) refuse(path, format string, args ...any) {
-	r.problems = append(r.problems, &field.Error{
-		Type: field.ErrorTypeInvalid, Field: path, BadValue: field.OmitValueType{}, Detail: fmt.Sprintf(format, args...),
-	})
+	r.problems = append(r.problems, kube.Problem(path, format, args...))
 }
 
 // name quotes nothing, in case a secret was put where its name belongs.
@@ -29,10 +27,5 @@ func (r *report) name(path, what, name string) {
 }
 
 func (r *report) secretKey(path string, ref v1alpha1.SecretKey) {
-	r.name(path+".name", "a Secret in the same namespace", ref.Name)
-	if validation.IsConfigMapKey(ref.Key) != nil {
-		r.refuse(path+".key", "give a key of the Secret's data, in letters, digits, dashes, underscores and dots")
-	}
+	r.problems = append(r.problems, clusterspec.SecretKeyProblems(path, ref)...)
 }
-
-func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }

@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/lease"
@@ -77,4 +79,15 @@ func (r Runner) remove(ctx context.Context, p *v1alpha1.Pipeline) error {
 // awaitIdle outlasts the Lease of an executor that died on another machine.
 func (r Runner) awaitIdle(ctx context.Context, p *v1alpha1.Pipeline) error {
 	return lease.AwaitFree(ctx, r.API, runstore.Of(r.API, p).Lease(), 2*lease.Duration)
+}
+
+// Discard deletes a Pipeline that has served, if there is one. A failure is only logged, as it goes with its owner too.
+func Discard(ctx context.Context, api client.Writer, namespace, name string) {
+	if name == "" {
+		return
+	}
+	err := api.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
+	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Left a Pipeline to be removed later", "pipeline", name)
+	}
 }

@@ -145,11 +145,12 @@ func (s *Session) adapt(ctx context.Context, stored *v1alpha1.KKCluster) (err er
 	return err
 }
 
+// checkPause lets a take-over through, and the session that set the pause.
 func (s *Session) checkPause(cluster *v1alpha1.KKCluster) error {
-	if executor, paused := cluster.Annotations[consts.PausedAnnotation]; paused && executor != s.Executor && !s.TakeOver {
-		return fmt.Errorf("the cluster %s is paused; run `kk move` again if one was cut off, or else remove its annotation %s", cluster.Name, consts.PausedAnnotation)
+	if s.TakeOver || cluster.Annotations[consts.PausedAnnotation] == s.Executor && s.Executor != "" {
+		return nil
 	}
-	return nil
+	return records.CheckPause(cluster)
 }
 
 func (s *Session) createPlan(ctx context.Context) error {

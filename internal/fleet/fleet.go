@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -83,35 +82,4 @@ func Architectures(m *v1alpha1.Member) []string {
 		}
 	}
 	return []string{"amd64"}
-}
-
-// Overlap says why two members cannot share Services, if they cannot. Their Services' ranges may be the same, as those are never routed.
-func Overlap(one, other *v1alpha1.Member) string {
-	for _, c := range []struct {
-		own, theirs []string
-		what, with  string
-	}{
-		{one.Spec.PodCIDRs, other.Spec.PodCIDRs, "pods", "pods"},
-		{one.Spec.PodCIDRs, other.Status.Properties.ServiceCIDRs, "pods", "Services"},
-		{one.Status.Properties.ServiceCIDRs, other.Spec.PodCIDRs, "Services", "pods"},
-	} {
-		for _, own := range Prefixes(c.own) {
-			for _, theirs := range Prefixes(c.theirs) {
-				if own.Overlaps(theirs) {
-					return fmt.Sprintf("the %s of %s, %s, overlap the %s of %s, %s", c.what, one.Name, own, c.with, other.Name, theirs)
-				}
-			}
-		}
-	}
-	return ""
-}
-
-// Prefixes leaves out what is no range.
-func Prefixes(ranges []string) (prefixes []netip.Prefix) {
-	for _, text := range ranges {
-		if prefix, err := netip.ParsePrefix(text); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
-	}
-	return prefixes
 }

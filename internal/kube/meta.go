@@ -3,7 +3,6 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,8 +21,11 @@ func Created(object metav1.Object) time.Time {
 
 // Explain adds the remedy to the answer of a cluster that does not serve kk's kinds, or to its silence.
 func Explain(err error) error {
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" && dial.Net == "tcp" {
-		return fmt.Errorf("the API server that the kubeconfig names cannot be reached; see that it runs, or get a new kubeconfig: %w", dial)
+	if _, explained := errors.AsType[unreachableError](err); explained {
+		return err
+	}
+	if dial, failed := failedDial(err); failed {
+		return unreachableError{dial, err}
 	}
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsNotFound(err) {

@@ -47,8 +47,10 @@ type Hosts interface {
 var ErrDone = errors.New("it has been moved already")
 
 // Run makes the move, or finishes or reverses one that was cut off.
-func (m *Move) Run(ctx context.Context) error {
-	err := m.run(ctx)
+func (m *Move) Run(ctx context.Context) error { return m.Advise(m.run(ctx)) }
+
+// Advise adds the other way back, if an error shows that this one is shut.
+func (m *Move) Advise(err error) error {
 	switch {
 	case m.Inward:
 	case kube.Transient(err):

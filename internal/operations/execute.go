@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"kk.dev/kk/internal/clock"
+	"kk.dev/kk/internal/cluster/records"
 	"kk.dev/kk/internal/event"
 	"kk.dev/kk/internal/host/login"
 	"kk.dev/kk/internal/kube"
@@ -69,7 +70,7 @@ func (s *Session) assign(op *v1alpha1.Operation) {
 func (s *Session) Change(ctx context.Context, op *v1alpha1.Operation, change func(*v1alpha1.Operation)) error {
 	// No executor would answer.
 	if cluster, _ := s.Stored(ctx, ClusterOf(op)); cluster != nil && !s.Detach && !op.Ended() {
-		if err := checkPause(cluster); err != nil {
+		if err := records.CheckPause(cluster); err != nil {
 			return err
 		}
 	}

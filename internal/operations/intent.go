@@ -10,8 +10,8 @@ import (
 
 	"kk.dev/kk/internal/cluster/clusterspec"
 	"kk.dev/kk/internal/cluster/pools"
+	"kk.dev/kk/internal/cluster/records"
 	"kk.dev/kk/pkg/apis/v1alpha1"
-	consts "kk.dev/kk/pkg/const"
 )
 
 // Hosts returns those that a new Operation's selector matches. It fails if the cluster can have no turn now.
@@ -19,7 +19,7 @@ func Hosts(cluster *v1alpha1.KKCluster, spec *v1alpha1.OperationSpec) (hosts []s
 	if cluster.DeletionTimestamp != nil {
 		return nil, fmt.Errorf("the cluster %s is being deleted; finish that with `kk delete cluster %[1]s`", cluster.Name)
 	}
-	if err := checkPause(cluster); err != nil {
+	if err := records.CheckPause(cluster); err != nil {
 		return nil, err
 	}
 	resolved, err := clusterspec.Resolve(&cluster.Spec)
@@ -49,13 +49,6 @@ func Hosts(cluster *v1alpha1.KKCluster, spec *v1alpha1.OperationSpec) (hosts []s
 		return nil, fmt.Errorf("no host of the cluster %s matches the selector %s. For example:%s", cluster.Name, selector, strings.Join(known, ""))
 	}
 	return hosts, nil
-}
-
-func checkPause(cluster *v1alpha1.KKCluster) error {
-	if _, paused := cluster.Annotations[consts.PausedAnnotation]; paused {
-		return fmt.Errorf("the cluster %s is paused; run `kk move` again if one was cut off, or else remove its annotation %s", cluster.Name, consts.PausedAnnotation)
-	}
-	return nil
 }
 
 // Intent says what an Operation will do, as the start of a sentence that ends with its hosts.

@@ -17,9 +17,13 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
-	"kk.dev/kk/internal/suggest"
+	"kk.dev/kk/internal/gitref"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
+
+// maxServerText bounds an error, which may hold a server's whole page.
+const maxServerText = 600
 
 // repository is a revision's way into a tree.
 type repository struct {
@@ -82,14 +86,9 @@ func (r repository) checkOut(ctx context.Context, revision string) (id string, e
 		err = errors.New(`it needs a login; put "username" and "password" in a Secret, and name it in secretRef`)
 	}
 	if err != nil {
-		return "", fmt.Errorf("fetching %s of %s: %s", revision, r.address, clip(err.Error()))
+		return "", fmt.Errorf("fetching %s of %s: %s", revision, r.address, strings.TrimSpace(kube.Head(err.Error(), maxServerText)))
 	}
 	return commit.Hash.String(), nil
-}
-
-// clip shortens an error that holds a server's whole page.
-func clip(text string) string {
-	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), 600)], ""))
 }
 
 // find fetches a revision's objects into dir.
@@ -151,19 +150,11 @@ func nameOf(revision string, refs []*plumbing.Reference) (string, error) {
 	if plumbing.IsHash(revision) {
 		return strings.ToLower(revision), nil
 	}
-	known, names := map[string]bool{}, []string{}
-	for _, ref := range refs {
-		known[ref.Name().String()], names = true, append(names, ref.Name().Short())
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name().String()
 	}
-	for _, name := range []string{revision, "refs/" + revision, "refs/tags/" + revision, "refs/heads/" + revision} {
-		if known[name] {
-			return name, nil
-		}
-	}
-	if len(revision) >= 4 && strings.Trim(revision, "0123456789abcdefABCDEF") == "" {
-		return "", nil
-	}
-	return "", fmt.Errorf("it has no such branch or tag%s", suggest.Hint(revision, names))
+	return gitref.Find(revision, names)
 }
 
 func commitOf(fetched *git.Repository, revision string) (*object.Commit, error) {

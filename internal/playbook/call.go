@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kk.dev/kk/internal/jinja/syntax"
 	"kk.dev/kk/internal/kv"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/catalog"
@@ -212,7 +213,7 @@ func FindModule(name string) (*module.Module, error) {
 	if catalog.Foreign(name) {
 		return nil, fmt.Errorf("kk has no module %q; `kk doc` lists the ones it has", name)
 	}
-	hint := keywordHint(catalog.ShortName(name), catalog.Names())
+	hint := keywordHint(syntax.ShortName(name), catalog.Names())
 	if hint == "" {
 		hint = "; `kk doc` lists the modules"
 	}

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"kk.dev/kk/internal/jinja"
+	"kk.dev/kk/internal/jinja/syntax"
 	"kk.dev/kk/internal/lookup"
-	"kk.dev/kk/internal/module/catalog"
 	"kk.dev/kk/internal/value"
 	"kk.dev/kk/internal/yamlfile"
 )
@@ -119,7 +119,7 @@ func (p *parser) playbook(path string, from value.Pos, imported *Scope) []*Play 
 			p.errorf(value.Pos{File: path}, "a play must be a mapping, not %s", value.Repr(entry))
 			continue
 		}
-		i := slices.IndexFunc(m.Names(), func(name string) bool { return catalog.ShortName(name) == "import_playbook" })
+		i := slices.IndexFunc(m.Names(), func(name string) bool { return syntax.ShortName(name) == "import_playbook" })
 		if i < 0 {
 			plays = append(plays, p.play(m, &inside))
 			continue

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"kk.dev/kk/internal/jinja/syntax"
 	"kk.dev/kk/internal/lookup"
-	"kk.dev/kk/internal/module/catalog"
 	"kk.dev/kk/internal/suggest"
 	"kk.dev/kk/internal/value"
 )
@@ -124,7 +124,7 @@ func (p *parser) loop(m *value.Map) *Loop {
 			p.errorf(loop.Pos, "`%s` needs a value", name)
 		}
 		if name != "loop" {
-			loop.Lookup = catalog.ShortName(strings.TrimPrefix(name, "with_"))
+			loop.Lookup = syntax.ShortName(strings.TrimPrefix(name, "with_"))
 			switch {
 			case slices.Contains(lookupNames(), loop.Lookup):
 			case p.conditional && strings.Contains(loop.Lookup, "."):

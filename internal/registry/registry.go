@@ -4,6 +4,7 @@ package registry
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -78,7 +79,11 @@ func (t onlyTLS) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" {
 		return nil, errors.New("a registry without TLS needs plainHTTP: true")
 	}
-	return t.RoundTripper.RoundTrip(request)
+	response, err := t.RoundTripper.RoundTrip(request)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf(`%w; put its CA in a Secret as "ca.crt", and name that in secretRef`, err)
+	}
+	return response, err
 }
 
 func loginTo(repository name.Repository, secret map[string][]byte) (authn.Authenticator, error) {

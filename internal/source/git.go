@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"kk.dev/kk/internal/suggest"
+	"kk.dev/kk/internal/gitref"
 )
 
 const (
@@ -93,33 +93,25 @@ type target struct {
 	sha256       bool
 }
 
-func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
-
-// resolve lets through only the repository's own names and hex digits, so a revision is never an option or a refspec.
 func (r repository) resolve(ctx context.Context, revision string) (target, error) {
 	id := strings.ToLower(revision)
-	if isHex(id) && (len(id) == 40 || len(id) == 64) {
+	if gitref.IsID(id) && (len(id) == 40 || len(id) == 64) {
 		return target{name: id, commit: id, sha256: len(id) == 64}, nil
 	}
 	listing, err := git(ctx, r.cache, "ls-remote", "--", r.url)
 	if err != nil {
 		return target{}, err
 	}
-	ids, names, idSize := map[string]string{}, []string{}, 0
+	ids, refs, idSize := map[string]string{}, []string{}, 0
 	for line := range strings.Lines(listing) {
 		id, ref, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		ids[ref], idSize = id, len(id)
-		names = append(names, strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/tags/"))
+		ids[ref], refs, idSize = id, append(refs, ref), len(id)
 	}
-	for _, ref := range []string{revision, "refs/" + revision, "refs/tags/" + revision, "refs/heads/" + revision} {
-		if ids[ref] != "" {
-			return target{name: ref, commit: cmp.Or(ids[ref+"^{}"], ids[ref]), sha256: idSize == 64}, nil
-		}
+	ref, err := gitref.Find(revision, refs)
+	if ref == "" {
+		return target{name: id, sha256: idSize == 64}, err
 	}
-	if isHex(id) && len(id) >= 4 {
-		return target{name: id, sha256: idSize == 64}, nil
-	}
-	return target{}, fmt.Errorf("it has no such branch or tag%s", suggest.Hint(revision, names))
+	return target{name: ref, commit: cmp.Or(ids[ref+"^{}"], ids[ref]), sha256: idSize == 64}, nil
 }
 
 // place returns where a commit's checkout is, or should go. It passes over one whose tracked files have been edited.

@@ -38,7 +38,7 @@ func TestClusterCertificatesExpireAndAreRenewed(t *testing.T) {
 	r.Up(1)
 	_, err := r.tryKubectl("get", "nodes", "--request-timeout=5s")
 	require.Error(t, err)
-	t.Log(r.KK("operation", "renew-certificates", "lab", "--yes"))
+	require.Contains(t, r.KK("operation", "renew-certificates", "lab", "--yes"), "new end after the next `kk apply`")
 	r.requireService("renewed", "n1", "n2")
 	r.SSH(1, "kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes")
 

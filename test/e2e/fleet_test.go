@@ -136,7 +136,7 @@ func (r *shopFleet) rollsOutInStages() {
 	r.members["a"].kubectl("create configmap earlier --from-literal owner=hub --from-literal more=kept")
 	r.members["b"].kubectl("create configmap earlier --from-literal owner=local")
 	r.change()
-	r.until(`shop +1 +AwaitingApproval +canary 1/1, prod 0/1`)
+	r.until(`shop +1 +AwaitingApproval +canary 1/1, prod 0/1`, `kk fleet approve shop -n shops`)
 	require.Equal(t, "true", r.field("a", "till first -n shop", ".spec.open"))
 	require.Equal(t, "{{ stays }} $HOME", r.field("a", "configmap settings -n shop", ".data.text"))
 	require.Equal(t, "1", r.field("a", "deployment web -n shop", ".status.availableReplicas"))

@@ -17,7 +17,7 @@ import (
 
 // A package imports only from its own layer and those before it. A name stands for all below it too, unless a longer one does.
 var layers = []struct{ name, packages string }{
-	{"names and small tools", "builtin pkg/apis pkg/const pkg/store blob clock compression event imagename kindschema netrc suggest textfile timetable ui"},
+	{"names and small tools", "builtin pkg/apis pkg/const pkg/store blob clock compression event gitref imagename kindschema netrc suggest textfile timetable ui"},
 	{"what authors write", "ansiblecfg inventory jinja kv manifest/shape pyregexp source value valuecodec vault yamlfile"},
 	{"formats and rules", "addon backup bundle cluster/clusterspec cluster/expiry cluster/facts cluster/nodeconfig cluster/pki cluster/planner " +
 		"cluster/pools cluster/preflight cluster/records download gather hostconfig kkimage kube lease origin registry release roll runinput"},

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -20,11 +21,11 @@ const (
 func (r *resolver) content() {
 	for i, image := range r.spec.Images {
 		if !isImage(image) {
-			r.refuse(item("spec.images", i), "%q is not an image's name, such as docker.io/library/nginx:1.29", image)
+			r.refuse(kube.Item("spec.images", i), "%q is not an image's name, such as docker.io/library/nginx:1.29", image)
 		}
 	}
 	for i, source := range r.spec.Packages {
-		path := item("spec.packages", i)
+		path := kube.Item("spec.packages", i)
 		file, _, _ := strings.Cut(source, "?")
 		if r.source(path, source) && !strings.HasSuffix(file, ".deb") && !strings.HasSuffix(file, ".rpm") {
 			r.refuse(path, "%q is not a .deb or .rpm file; give a path or URL, as hosts use no package repository", file)
@@ -42,7 +43,7 @@ func isImage(text string) bool {
 func (r *resolver) playbooks(path string, playbooks []string) {
 	for i, playbook := range playbooks {
 		if playbook == "" || strings.Contains(playbook, "://") {
-			r.refuse(item(path, i), "give the path of a playbook")
+			r.refuse(kube.Item(path, i), "give the path of a playbook")
 		}
 	}
 }
@@ -67,7 +68,7 @@ func (r *resolver) source(path, text string) bool {
 func (r *resolver) addons() {
 	names := map[string]int{}
 	for i := range r.spec.Addons {
-		a, path := &r.spec.Addons[i], item("spec.addons", i)
+		a, path := &r.spec.Addons[i], kube.Item("spec.addons", i)
 		switch first, seen := earlier(names, a.Name, i); {
 		case len(a.Name) > maxAddonName || validation.IsDNS1123Label(a.Name) != nil:
 			r.refuse(path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and dashes", a.Name, maxAddonName)
@@ -86,7 +87,7 @@ func (r *resolver) addons() {
 			r.refuse(path, "an add-on has either manifests or a chart")
 		}
 		for j, source := range a.Manifests {
-			r.source(item(path+".manifests", j), source)
+			r.source(kube.Item(path+".manifests", j), source)
 		}
 		if a.Chart != nil {
 			r.chart(path+".chart", a.Chart)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"kk.dev/kk/internal/kube"
 )
 
 const (
@@ -99,7 +101,7 @@ func (r *resolver) certificateNames() {
 		base, wild := strings.CutPrefix(text, "*.")
 		name, ok := CertificateName(base)
 		if !ok || wild && net.ParseIP(name) != nil {
-			r.refuse(item("spec.certificateNames", i), "%q is not a DNS name or IP address; give no scheme or port", text)
+			r.refuse(kube.Item("spec.certificateNames", i), "%q is not a DNS name or IP address; give no scheme or port", text)
 		}
 		if names[i] = name; wild {
 			names[i] = "*." + name

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -54,7 +55,7 @@ func (r *resolver) hosts() {
 	}
 	names, addresses, logins, roles := map[string]int{}, map[string]int{}, map[login]int{}, map[v1alpha1.Role]int{}
 	for i := range r.spec.Hosts {
-		h, path := &r.spec.Hosts[i], item("spec.hosts", i)
+		h, path := &r.spec.Hosts[i], kube.Item("spec.hosts", i)
 		r.host(path, h)
 		roles[h.Role]++
 		if first, seen := earlier(names, h.Name, i); seen && h.Name != "" {
@@ -170,13 +171,13 @@ func (r *resolver) taints(path string, taints []string) {
 	for i, text := range taints {
 		taint := parseTaint(text)
 		if taint.Effect == "" {
-			r.refuse(item(path, i), "%q has no effect; write key=value:NoSchedule or key:NoSchedule", text)
+			r.refuse(kube.Item(path, i), "%q has no effect; write key=value:NoSchedule or key:NoSchedule", text)
 			continue
 		}
-		r.pair(item(path, i), taint.Key, taint.Value)
-		r.oneOf(item(path, i), string(taint.Effect), "NoSchedule", "PreferNoSchedule", "NoExecute")
+		r.pair(kube.Item(path, i), taint.Key, taint.Value)
+		r.oneOf(kube.Item(path, i), string(taint.Effect), "NoSchedule", "PreferNoSchedule", "NoExecute")
 		if _, twice := earlier(seen, corev1.Taint{Key: taint.Key, Effect: taint.Effect}, i); twice {
-			r.refuse(item(path, i), "the host already has a taint with the key %q and this effect", taint.Key)
+			r.refuse(kube.Item(path, i), "the host already has a taint with the key %q and this effect", taint.Key)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"kk.dev/kk/internal/blob"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -63,7 +64,7 @@ func (r *resolver) releases() {
 	}
 	versions := map[string]int{}
 	for i := range r.spec.Releases {
-		entry, path := &r.spec.Releases[i], item("spec.releases", i)
+		entry, path := &r.spec.Releases[i], kube.Item("spec.releases", i)
 		if _, err := release.For(entry.Version); err != nil {
 			r.refuse(path+".version", "%v", err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -106,11 +107,11 @@ func (r *resolver) nameservers(services netip.Prefix) {
 	for i, text := range r.spec.Network.Nameservers {
 		switch address, err := netip.ParseAddr(text); {
 		case err != nil:
-			r.refuse(item(path, i), "%q is not an IP address", text)
+			r.refuse(kube.Item(path, i), "%q is not an IP address", text)
 		case !address.Is4():
-			r.refuse(item(path, i), noIPv6)
+			r.refuse(kube.Item(path, i), noIPv6)
 		case address.IsLoopback() || address.IsUnspecified() || services.Contains(address):
-			r.refuse(item(path, i), "%s would lead the cluster's DNS back to itself; name a server outside the cluster", text)
+			r.refuse(kube.Item(path, i), "%s would lead the cluster's DNS back to itself; name a server outside the cluster", text)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	kubeproxy "k8s.io/kube-proxy/config/v1alpha1"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/manifest/shape"
 	"kk.dev/kk/internal/value"
 	"kk.dev/kk/pkg/apis/v1alpha1"
@@ -111,7 +112,7 @@ func (r *resolver) kubeadm(c clusterConfiguration) {
 		owned{"etcd-servers", "etcd always runs on the control planes"})
 	for i, arg := range c.APIServer.ExtraArgs {
 		if arg == (argument{"anonymous-auth", "false"}) {
-			r.refuse(item(path+"apiServer.extraArgs", i), "joins and health checks need anonymous requests; limit them with authentication-config")
+			r.refuse(kube.Item(path+"apiServer.extraArgs", i), "joins and health checks need anonymous requests; limit them with authentication-config")
 		}
 	}
 	r.arguments(path+"controllerManager", c.ControllerManager.ExtraArgs, owned{"cluster-cidr", usePods}, owned{"service-cluster-ip-range", useService})
@@ -131,7 +132,7 @@ func (r *resolver) repository(path, text string) {
 
 func (r *resolver) arguments(path string, args []argument, ours ...owned) {
 	for i, arg := range args {
-		at := item(path+".extraArgs", i) + ".name"
+		at := kube.Item(path+".extraArgs", i) + ".name"
 		if arg.Name == "" || strings.HasPrefix(arg.Name, "-") || strings.ContainsAny(arg.Name, "= ") {
 			r.refuse(at, "give a flag's name, with no leading dashes; its value goes under value")
 		}

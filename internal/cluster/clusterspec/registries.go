@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
 
@@ -31,7 +32,7 @@ func RegistryServers(registry v1alpha1.Registry) (servers []string) {
 func (r *resolver) registries() {
 	names := map[string]int{}
 	for i := range r.spec.Registries {
-		registry, path := &r.spec.Registries[i], item("spec.registries", i)
+		registry, path := &r.spec.Registries[i], kube.Item("spec.registries", i)
 		r.registryName(path+".name", registry)
 		if first, seen := earlier(names, registry.Name, i); seen {
 			r.refuse(path+".name", "spec.registries[%d] is for the same registry; merge the two", first)
@@ -56,7 +57,7 @@ func (r *resolver) oneLoginEach() {
 		for _, server := range RegistryServers(registry) {
 			first, seen := earlier(servers, server, i)
 			if other := r.spec.Registries[first]; seen && (other.Username != registry.Username || *other.PasswordRef != *registry.PasswordRef) {
-				r.refuse(item("spec.registries", i)+".username", "spec.registries[%d] has another login for %s, and containerd keeps one for each server", first, server)
+				r.refuse(kube.Item("spec.registries", i)+".username", "spec.registries[%d] has another login for %s, and containerd keeps one for each server", first, server)
 			}
 		}
 	}
@@ -87,11 +88,11 @@ func (r *resolver) mirrors(path string, mirrors []string) {
 		_, twice := earlier(seen, mirrors[i], i)
 		switch u, err := url.Parse(mirrors[i]); {
 		case err != nil || u.Scheme != "https" && u.Scheme != "http" || !isServer(u) || strings.ContainsAny(text, "?#"):
-			r.refuse(item(path, i), "give a URL such as https://mirror.example:5000")
+			r.refuse(kube.Item(path, i), "give a URL such as https://mirror.example:5000")
 		case u.User != nil:
-			r.refuse(item(path, i), "take the user and password out of the URL, and use username and passwordRef")
+			r.refuse(kube.Item(path, i), "take the user and password out of the URL, and use username and passwordRef")
 		case twice:
-			r.refuse(item(path, i), "this mirror is listed twice")
+			r.refuse(kube.Item(path, i), "this mirror is listed twice")
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"kk.dev/kk/internal/backup"
 	"kk.dev/kk/internal/cluster/pools"
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/suggest"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -123,9 +124,7 @@ func resolve(spec *v1alpha1.KKClusterSpec) *resolver {
 }
 
 func (r *resolver) refuse(path, format string, args ...any) {
-	r.problems = append(r.problems, &field.Error{
-		Type: field.ErrorTypeInvalid, Field: path, BadValue: field.OmitValueType{}, Detail: fmt.Sprintf(format, args...),
-	})
+	r.problems = append(r.problems, kube.Problem(path, format, args...))
 }
 
 func (r *resolver) oneOf(path, word string, words ...string) {
@@ -133,8 +132,6 @@ func (r *resolver) oneOf(path, word string, words ...string) {
 		r.refuse(path, "%q is not one of %s%s", word, strings.Join(words, ", "), suggest.Hint(word, words))
 	}
 }
-
-func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
 // ImageRepository returns where the names of kubeadm's images begin.
 func ImageRepository(spec *v1alpha1.KKClusterSpec) string {

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -31,13 +32,20 @@ func SecretRefs(spec *v1alpha1.KKClusterSpec) []*v1alpha1.SecretKey {
 	return slices.DeleteFunc(refs, func(ref *v1alpha1.SecretKey) bool { return ref == nil })
 }
 
+// SecretKeyProblems checks a reference to a Secret's key.
+func SecretKeyProblems(path string, ref v1alpha1.SecretKey) field.ErrorList {
+	var r resolver
+	r.secretRef(path, &ref)
+	return r.problems
+}
+
 // secretRef quotes nothing, in case the secret itself was put there.
 func (r *resolver) secretRef(path string, ref *v1alpha1.SecretKey) {
 	if ref == nil {
 		return
 	}
 	if validation.IsDNS1123Subdomain(ref.Name) != nil {
-		r.refuse(path+".name", "give the name of a Secret, in lower-case letters, digits, dashes and dots")
+		r.refuse(path+".name", "give the name of a Secret in the same namespace, in lower-case letters, digits, dashes and dots")
 	}
 	if validation.IsConfigMapKey(ref.Key) != nil {
 		r.refuse(path+".key", "give a key of the Secret's data, in letters, digits, dashes, underscores and dots")

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -32,7 +33,7 @@ func (r *resolver) upgrade() {
 	target, _ := version.ParseSemantic(r.spec.Version)
 	var last *version.Version
 	for i := range policy.Through {
-		step, path := &policy.Through[i], item("spec.upgrade.through", i)
+		step, path := &policy.Through[i], kube.Item("spec.upgrade.through", i)
 		r.components(path+".components", &step.Components)
 		components, err := release.Complete(step.Version, overlay(step.Components, r.spec.Components))
 		this, parseErr := version.ParseSemantic(step.Version)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"kk.dev/kk/internal/kube"
 	"kk.dev/kk/internal/release"
 	"kk.dev/kk/pkg/apis/v1alpha1"
 )
@@ -51,7 +52,7 @@ func (r *resolver) components(path string, c *v1alpha1.Components) {
 
 func (r *resolver) architectures() {
 	for i, arch := range r.spec.Architectures {
-		r.oneOf(item("spec.architectures", i), arch, "amd64", "arm64")
+		r.oneOf(kube.Item("spec.architectures", i), arch, "amd64", "arm64")
 	}
 	if r.spec.Architectures = sortedSet(r.spec.Architectures); r.spec.Architectures == nil {
 		r.spec.Architectures = []string{"amd64"}

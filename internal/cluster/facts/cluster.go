@@ -1,6 +1,11 @@
 package facts
 
-import "kk.dev/kk/pkg/apis/v1alpha1"
+import (
+	"cmp"
+	"fmt"
+
+	"kk.dev/kk/pkg/apis/v1alpha1"
+)
 
 // Cluster is what a cluster's own API said.
 type Cluster struct {
@@ -43,4 +48,8 @@ type Member struct {
 	// Healthy is true if a voter served a read through the quorum, or a learner knows its leader.
 	// While its pod is not yet in the API, it is true if a healthy member is in touch with it.
 	Healthy bool
+}
+
+func (m Member) String() string {
+	return fmt.Sprintf("%s (%s)", cmp.Or(m.Name, fmt.Sprintf("%x", m.ID)), m.Address)
 }

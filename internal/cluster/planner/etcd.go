@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -91,7 +90,7 @@ func (p *planner) countEtcd() bool {
 	for _, a := range p.etcd.ailing {
 		// An unreachable host has its warning already.
 		if a.host == nil || a.host.state != absent {
-			p.warn(a.hostName(), "EtcdMemberDown", fmt.Sprintf("the etcd member %s is down", describe(a.Member)), a.remedy())
+			p.warn(a.hostName(), "EtcdMemberDown", fmt.Sprintf("the etcd member %s is down", a.Member), a.remedy())
 		}
 	}
 	return sound
@@ -102,7 +101,7 @@ func (p *planner) checkVacant(h *host) bool {
 	for _, m := range p.Cluster.Members {
 		own := m.Address == h.Address && (h.at(facts.Joining) || h.at(facts.Joined))
 		if works(m) && !own && (m.Name == h.Name || m.Address == h.Address) {
-			p.refuse(h.Name, "MemberInUse", fmt.Sprintf("the etcd member %s works, and is another machine", describe(m)),
+			p.refuse(h.Name, "MemberInUse", fmt.Sprintf("the etcd member %s works, and is another machine", m),
 				"give the new host a name and an address of its own; if the old one has only just stopped, try again")
 			return false
 		}
@@ -138,15 +137,15 @@ func (p *planner) leave(name string, m facts.Member, after ...steps) steps {
 	case t.refused:
 	case t.healthy < quorum(t.voters):
 		t.refused = true
-		p.refuse(name, "QuorumLoss", fmt.Sprintf("the member %s cannot leave etcd: only %d of %d are healthy, which is no quorum", describe(m), t.healthy, t.voters),
+		p.refuse(name, "QuorumLoss", fmt.Sprintf("the member %s cannot leave etcd: only %d of %d are healthy, which is no quorum", m, t.healthy, t.voters),
 			"bring the other control planes back first")
 	case healthy < quorum(voters):
 		t.refused = true
-		p.refuse(name, "QuorumLoss", fmt.Sprintf("removing the member %s would leave etcd without a quorum: %d healthy of %d", describe(m), healthy, voters),
+		p.refuse(name, "QuorumLoss", fmt.Sprintf("removing the member %s would leave etcd without a quorum: %d healthy of %d", m, healthy, voters),
 			"first bring back or remove the control planes that are down")
 	}
 	t.voters, t.healthy = voters, healthy
-	t.last = p.add(v1alpha1.ActionLeaveEtcd, name, fmt.Sprintf("remove the %s %s from etcd", kind, describe(m)), merge(after...), t.last)
+	t.last = p.add(v1alpha1.ActionLeaveEtcd, name, fmt.Sprintf("remove the %s %s from etcd", kind, m), merge(after...), t.last)
 	p.steps[t.last[0]].MemberID = m.ID
 	return t.last
 }
@@ -161,7 +160,7 @@ func (p *planner) admit(h *host) steps {
 			continue
 		}
 		p.etcd.refused = true
-		p.refuse(h.Name, "EtcdUnhealthy", fmt.Sprintf("it cannot join as a control plane while the etcd member %s is down", describe(a.Member)), a.remedy())
+		p.refuse(h.Name, "EtcdUnhealthy", fmt.Sprintf("it cannot join as a control plane while the etcd member %s is down", a.Member), a.remedy())
 	}
 	p.etcd.ailing = nil
 	p.etcd.voters++
@@ -190,8 +189,4 @@ func (a ailing) remedy() string {
 		return "bring it back; or, to remove it, apply a file that lists it and no new control plane, and then one without it"
 	}
 	return "bring it back, or take " + a.host.Name + " out of spec.hosts"
-}
-
-func describe(m facts.Member) string {
-	return fmt.Sprintf("%s (%s)", cmp.Or(m.Name, fmt.Sprintf("%x", m.ID)), m.Address)
 }

@@ -44,7 +44,7 @@ func (p *planner) removeDead() {
 		case changes:
 			removals = append(removals, removal{m, &host{}})
 		default:
-			p.warn("", "StrayEtcdMember", "the etcd member "+describe(m)+" has not finished joining", "leave it: kk removes it when the control planes next change")
+			p.warn("", "StrayEtcdMember", "the etcd member "+m.String()+" has not finished joining", "leave it: kk removes it when the control planes next change")
 		}
 	}
 	for _, m := range p.unowned {

@@ -2,6 +2,7 @@ package records
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,4 +22,12 @@ func NewManagerName() string { return "manager-" + rand.String(8) }
 func SetManager(cluster *v1alpha1.KKCluster, name string, term int32) {
 	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, consts.ManagerAnnotation, name)
 	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, consts.TermAnnotation, strconv.Itoa(int(term)))
+}
+
+// CheckPause refuses a cluster that is paused.
+func CheckPause(cluster *v1alpha1.KKCluster) error {
+	if _, paused := cluster.Annotations[consts.PausedAnnotation]; paused {
+		return fmt.Errorf("the cluster %s is paused; run `kk move` again if one was cut off, or else remove its annotation %s", cluster.Name, consts.PausedAnnotation)
+	}
+	return nil
 }

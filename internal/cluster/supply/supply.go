@@ -12,9 +12,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/bundle"
@@ -76,7 +74,7 @@ func (s *Supply) Get(ctx context.Context, items ...Item) error {
 	if items = s.lacking(items); len(items) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return errors.Join(append([]error{s.missing(items)}, failures...)...)
+	return s.missing(items, failures)
 }
 
 // lacking names each blob once.
@@ -84,22 +82,26 @@ func (s *Supply) lacking(items []Item) []Item {
 	return slices.DeleteFunc(distinct(items), func(item Item) bool { return s.Store.Has(item.Digest) })
 }
 
-func (s *Supply) missing(items []Item) error {
+// missing says what lacks, and why each place that could not be asked failed.
+func (s *Supply) missing(items []Item, failures []error) error {
 	var owners []string
 	for _, item := range items {
 		if !slices.Contains(owners, item.Of) {
 			owners = append(owners, item.Of)
 		}
 	}
-	if s.Run == nil {
+	if s.Run == nil && len(failures) > 0 {
+		return fmt.Errorf("%s: %w", suggest.List(owners), errors.Join(failures...))
+	} else if s.Run == nil {
 		return fmt.Errorf("%s: %w, nor in %s; fill the registry with `kk bundle push`", suggest.List(owners), blob.ErrMissing, s.Registry.Reference)
 	}
 	places, remedy := "on a control plane that answers", ""
 	if s.Registry != nil {
 		places, remedy = "in "+s.Registry.Reference+", nor "+places, "; or fill the registry with `kk bundle push`"
 	}
-	return fmt.Errorf("%s: %w, nor %s. Run `kk apply` of the cluster's file, with its --bundle if it has one, "+
+	err := fmt.Errorf("%s: %w, nor %s. Run `kk apply` of the cluster's file, with its --bundle if it has one, "+
 		"and with --kubeconfig and no --detach if the cluster was moved%s", suggest.List(owners), blob.ErrMissing, places, remedy)
+	return errors.Join(append([]error{err}, failures...)...)
 }
 
 func (s *Supply) repository(ctx context.Context) (name.Repository, []remote.Option, error) {
@@ -130,10 +132,7 @@ func (s *Supply) fetch(ctx context.Context, plane childrun.Target, items []Item)
 	if err != nil {
 		return err
 	}
-	err = s.API.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: s.Owner.GetNamespace(), Name: result.Pipeline}})
-	if client.IgnoreNotFound(err) != nil {
-		log.FromContext(ctx).Error(err, "Left a fetch to be pruned later", "pipeline", result.Pipeline)
-	}
+	childrun.Discard(ctx, s.API, s.Owner.GetNamespace(), result.Pipeline)
 	return result.Err()
 }
 

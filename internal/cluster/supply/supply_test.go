@@ -96,6 +96,22 @@ func TestControlPlanesGiveWhatTheRegistryDoesNot(t *testing.T) {
 	require.ErrorContains(t, s.Get(t.Context(), supply.Item{Digest: "../x", Of: "the list"}), `the list: "../x" is not`)
 }
 
+func TestARegistryThatCannotBeAskedIsNotSaidToLackAnything(t *testing.T) {
+	s := newSite(t)
+	s.Run, s.Planes = nil, nil
+	s.push(t)
+	require.ErrorContains(t, s.Get(t.Context(), item("a")), "fill the registry")
+
+	untrusted := httptest.NewUnstartedServer(nil)
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	s.Registry = &v1alpha1.OCISource{Reference: untrusted.Listener.Addr().String() + "/kk/bundle"}
+	err := s.Get(t.Context(), item("a"))
+	require.ErrorContains(t, err, `put its CA in a Secret as "ca.crt"`)
+	require.NotContains(t, err.Error(), "fill the registry")
+}
+
 func TestStockIsWhatSurveysReadAndWhatTheRegistryLacks(t *testing.T) {
 	manifest := fmt.Sprintf(`{"schemaVersion":2,"config":{"digest":%q,"size":6},"layers":[{"digest":%q,"size":5}]}`, item("config").Digest, item("layer").Digest)
 	s := newSite(t, manifest)

@@ -7,10 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"kk.dev/kk/internal/childrun"
 	"kk.dev/kk/internal/cluster/clusterspec"
 	"kk.dev/kk/internal/cluster/facts"
@@ -110,7 +106,7 @@ func (a Access) Read(ctx context.Context, cluster *v1alpha1.KKCluster, targets [
 
 // readHosts keeps its Pipeline only if that failed, for its log, and only until the next look.
 func (s *surveyor) readHosts(ctx context.Context, withKeys bool) (map[string]*facts.Host, error) {
-	s.discard(ctx, s.kept)
+	childrun.Discard(ctx, s.API, s.Cluster.Namespace, s.kept)
 	result, err := s.Hosts.Run(ctx, childrun.Request{
 		Owner: s.Owner, Cluster: s.Cluster.Name, Purpose: "observe", Targets: s.targets, Job: hostwork.Observe(withKeys),
 	})
@@ -118,18 +114,8 @@ func (s *surveyor) readHosts(ctx context.Context, withKeys bool) (map[string]*fa
 		return nil, fmt.Errorf("observing the hosts: %w", err)
 	}
 	if s.kept = result.Pipeline; result.Succeeded {
-		s.discard(ctx, result.Pipeline)
+		childrun.Discard(ctx, s.API, s.Cluster.Namespace, result.Pipeline)
 		s.kept = ""
 	}
 	return hostwork.Observed(result)
-}
-
-func (s *surveyor) discard(ctx context.Context, pipeline string) {
-	if pipeline == "" {
-		return
-	}
-	err := s.API.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: s.Cluster.Namespace, Name: pipeline}})
-	if client.IgnoreNotFound(err) != nil {
-		log.FromContext(ctx).Error(err, "Left an observation to be pruned later", "pipeline", pipeline)
-	}
 }

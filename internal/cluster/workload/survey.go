@@ -29,10 +29,6 @@ type member struct {
 	trouble string
 }
 
-func (m member) String() string {
-	return fmt.Sprintf("%s (%s)", cmp.Or(m.Name, fmt.Sprintf("%x", m.ID)), m.Address)
-}
-
 // answer is what came of asking one pod. Only a healthy voter gives members.
 type answer struct {
 	pod, node string

@@ -90,8 +90,10 @@ func check(ctx context.Context, api client.Reader, wanted *v1alpha1.Member, at *
 			stored = &all.Items[i]
 		case sameCluster:
 			return nil, fmt.Errorf("this cluster is member %s already", m.Name)
-		case len(m.Spec.PodCIDRs) > 0 && len(wanted.Spec.PodCIDRs) > 0 && fleet.Overlap(probed, &m) != "":
-			return nil, errors.New("it cannot share Services: " + fleet.Overlap(probed, &m))
+		case len(m.Spec.PodCIDRs) > 0 && len(wanted.Spec.PodCIDRs) > 0:
+			if overlap := fleet.RangesOf(probed).Overlap(fleet.RangesOf(&m)); overlap != "" {
+				return nil, errors.New("it cannot share Services: " + overlap)
+			}
 		}
 	}
 	if at == nil {

@@ -23,6 +23,8 @@ type placing struct {
 	members []v1alpha1.Member
 	// works are by namespace. They share their contents with the cache.
 	works map[string]*v1alpha1.Work
+	// hubStands is true once this pass has found that the hub is not being dismantled.
+	hubStands bool
 }
 
 // Placement takes a Placement's roll as far as it can go now. It returns the time until a soak may have ended.

@@ -80,21 +80,32 @@ func (p *placing) remove(ctx context.Context, work *v1alpha1.Work) error {
 }
 
 // dismantled reports whether the namespace or the CRD of the Placement or of a Work is being deleted.
+// What all Works have in common is asked once a pass: it would have begun before the deletions that the pass has read.
 func (p *placing) dismantled(ctx context.Context, work *v1alpha1.Work) (bool, error) {
+	if ending, err := p.hub.namespaceEnds(ctx, work.Namespace); ending || p.hubStands {
+		return ending, err
+	}
+	if ending, err := p.hub.namespaceEnds(ctx, p.Namespace); ending {
+		return true, err
+	}
 	for _, blank := range []client.Object{
 		&v1alpha1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name}},
 		&v1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: work.Namespace, Name: work.Name}},
 	} {
-		var namespace corev1.Namespace
-		if err := p.hub.API.Get(ctx, client.ObjectKey{Name: blank.GetNamespace()}, &namespace); err != nil || namespace.DeletionTimestamp != nil {
-			return true, err
-		}
 		// While a CRD is being deleted, a creation is refused before it is looked at.
 		if err := p.hub.API.Create(ctx, blank, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil && !apierrors.IsInvalid(err) {
 			return true, fmt.Errorf("no member is told of a deletion: %w", err)
 		}
 	}
+	p.hubStands = true
 	return false, nil
+}
+
+// namespaceEnds is also true if that cannot be found out.
+func (h *Hub) namespaceEnds(ctx context.Context, name string) (bool, error) {
+	var namespace corev1.Namespace
+	err := h.API.Get(ctx, client.ObjectKey{Name: name}, &namespace)
+	return err != nil || namespace.DeletionTimestamp != nil, err
 }
 
 // dropOrphans ends the Works of a Placement that went without them. Their objects stay.

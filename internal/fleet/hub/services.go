@@ -27,22 +27,14 @@ func (h *Hub) Services(ctx context.Context, set string) error {
 	if err != nil {
 		return err
 	}
-	// Whoever shares already goes on doing so, unless its own word is the trouble: no report may put another member out.
-	established := slices.DeleteFunc(slices.Clone(members), func(m v1alpha1.Member) bool { return !isSharing(&m) })
-	precedence := map[string]int{}
-	for _, m := range established {
-		services := fleet.Prefixes(m.Status.Properties.ServiceCIDRs)
-		if !slices.ContainsFunc(established, func(other v1alpha1.Member) bool {
-			return slices.ContainsFunc(fleet.Prefixes(other.Spec.PodCIDRs), func(pods netip.Prefix) bool { return slices.ContainsFunc(services, pods.Overlaps) })
-		}) {
-			precedence[m.Name] = -1
-		}
+	ranges := map[string]fleet.Ranges{}
+	for i := range members {
+		ranges[members[i].Name] = fleet.RangesOf(&members[i])
 	}
-	slices.SortStableFunc(members, func(a, b v1alpha1.Member) int {
-		return cmp.Or(precedence[a.Name]-precedence[b.Name], a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
-	})
+	sortByRightToShare(members, ranges)
 	var (
 		sharers []*v1alpha1.Member
+		taken   []fleet.Ranges
 		exports []export
 		errs    []error
 	)
@@ -51,7 +43,7 @@ func (h *Hub) Services(ctx context.Context, set string) error {
 		if !staying(m) {
 			continue
 		}
-		shares, err := h.admitSharer(ctx, m, sharers)
+		shares, err := h.admitSharer(ctx, m, ranges[m.Name], taken)
 		if errs = append(errs, err); !shares {
 			continue
 		}
@@ -59,9 +51,9 @@ func (h *Hub) Services(ctx context.Context, set string) error {
 		if err := h.Cache.Get(ctx, client.ObjectKey{Namespace: m.Status.Namespace, Name: fleet.ReportName}, &report); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		sharers = append(sharers, m)
+		sharers, taken = append(sharers, m), append(taken, ranges[m.Name])
 		for _, exported := range report.Status.Exports {
-			exports = append(exports, export{m, exported})
+			exports = append(exports, export{m, ranges[m.Name].Pods, exported})
 		}
 	}
 	spec := v1alpha1.WorkSpec{Imports: merge(exports)}
@@ -72,15 +64,35 @@ func (h *Hub) Services(ctx context.Context, set string) error {
 	return errors.Join(errs...)
 }
 
+// sortByRightToShare puts first whoever shares already, unless its own word is the trouble: no report may put another member out.
+func sortByRightToShare(members []v1alpha1.Member, ranges map[string]fleet.Ranges) {
+	var routed []netip.Prefix
+	for i := range members {
+		if isSharing(&members[i]) {
+			routed = append(routed, ranges[members[i].Name].Pods...)
+		}
+	}
+	isRouted := func(services netip.Prefix) bool { return slices.ContainsFunc(routed, services.Overlaps) }
+	precedence := map[string]int{}
+	for i := range members {
+		if m := &members[i]; isSharing(m) && !slices.ContainsFunc(ranges[m.Name].Services, isRouted) {
+			precedence[m.Name] = -1
+		}
+	}
+	slices.SortStableFunc(members, func(a, b v1alpha1.Member) int {
+		return cmp.Or(precedence[a.Name]-precedence[b.Name], a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+	})
+}
+
 func isSharing(m *v1alpha1.Member) bool {
 	return meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionSharing)
 }
 
 // admitSharer takes the Work from a member that cannot share, before it says so.
-func (h *Hub) admitSharer(ctx context.Context, m *v1alpha1.Member, earlier []*v1alpha1.Member) (shares bool, _ error) {
+func (h *Hub) admitSharer(ctx context.Context, m *v1alpha1.Member, own fleet.Ranges, taken []fleet.Ranges) (shares bool, _ error) {
 	wants, overlap := len(m.Spec.PodCIDRs) > 0, ""
-	for i := 0; wants && overlap == "" && i < len(earlier); i++ {
-		overlap = fleet.Overlap(m, earlier[i])
+	for i := 0; wants && overlap == "" && i < len(taken); i++ {
+		overlap = own.Overlap(taken[i])
 	}
 	if shares = wants && overlap == ""; !shares && isSharing(m) {
 		if err := h.API.Delete(ctx, &v1alpha1.Work{ObjectMeta: ownedBy(m, fleet.ServicesWork)}); client.IgnoreNotFound(err) != nil {
@@ -115,6 +127,7 @@ func (h *Hub) putServices(ctx context.Context, m *v1alpha1.Member, spec v1alpha1
 
 type export struct {
 	member *v1alpha1.Member
+	pods   []netip.Prefix
 	v1alpha1.ExportedService
 }
 
@@ -157,7 +170,6 @@ func conflict(oldest, other v1alpha1.SharedService) string {
 
 // endpointsFor keeps the ports that the export has in common with the import, and the addresses that are the member's own.
 func (e export) endpointsFor(ports []v1alpha1.SharedPort) (kept []v1alpha1.SharedEndpoints, foreign int32) {
-	own := fleet.Prefixes(e.member.Spec.PodCIDRs)
 	for _, group := range e.Endpoints {
 		group = v1alpha1.SharedEndpoints{
 			Member: e.member.Name,
@@ -166,7 +178,7 @@ func (e export) endpointsFor(ports []v1alpha1.SharedPort) (kept []v1alpha1.Share
 			}),
 			Addresses: slices.DeleteFunc(slices.Clone(group.Addresses), func(text string) bool {
 				address, _ := netip.ParseAddr(text)
-				outside := !slices.ContainsFunc(own, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
+				outside := !slices.ContainsFunc(e.pods, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 				if outside {
 					foreign++
 				}

@@ -63,16 +63,24 @@ func (s *Set) Unanswered(members []string) []string {
 // Rolling says what each Placement waits for, if more syncs of some members could take it further.
 func (s *Set) Rolling(members []string) (lines []string) {
 	for _, p := range s.placements {
-		if slices.ContainsFunc(p.Status.Stages, func(stage v1alpha1.PlacementStageStatus) bool {
-			soaks := p.Status.Phase == v1alpha1.PlacementSoaking && stage.AvailableSince != nil && !stage.Passed
-			return slices.ContainsFunc(stage.Members, func(m v1alpha1.PlacedMember) bool {
-				return slices.Contains(members, m.Name) && (m.State == v1alpha1.StepRunning || soaks)
-			})
-		}) {
+		if rollsOn(p.Status, members) {
 			lines = append(lines, ui.SafeLine(p.Name+": "+p.Status.Message))
 		}
 	}
 	return lines
+}
+
+// rollsOn reports whether one of some members is being given a revision, or soaks in it.
+func rollsOn(status v1alpha1.PlacementStatus, members []string) bool {
+	for _, stage := range status.Stages {
+		soaks := status.Phase == v1alpha1.PlacementSoaking && stage.AvailableSince != nil && !stage.Passed
+		for _, m := range stage.Members {
+			if slices.Contains(members, m.Name) && (soaks || m.State == v1alpha1.StepRunning) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Withheld says which Placements' latest revisions a member has yet to be given, and why.

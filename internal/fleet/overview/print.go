@@ -25,11 +25,8 @@ const (
 	maxNotes   = 30
 )
 
-// nextSteps are for the phases in which a Placement waits for its operator. Each takes its name.
-var nextSteps = map[v1alpha1.PlacementPhase]string{
-	v1alpha1.PlacementAwaitingApproval: "`kk fleet approve %s` lets the stage begin",
-	v1alpha1.PlacementPaused:           "apply %s with `paused: false` to go on",
-}
+// CommandFor returns the line to paste for one of kk's commands on an object.
+type CommandFor func(verb string, object metav1.Object) string
 
 // page takes members' words, and so makes every cell safe for a terminal.
 type page struct{ *tabwriter.Writer }
@@ -56,7 +53,7 @@ func (p page) notes(lines []string) {
 }
 
 // Print shows the set. It judges silence at now, since a hub with no Manager does so only when a command changes something.
-func (s *Set) Print(out io.Writer, now time.Time) error {
+func (s *Set) Print(out io.Writer, now time.Time, command CommandFor) error {
 	p := newPage(out)
 	var notes []string
 	if len(s.members) == 0 {
@@ -78,8 +75,11 @@ func (s *Set) Print(out io.Writer, now time.Time) error {
 		if status.ObservedGeneration != placement.Generation {
 			status.Phase, status.Message = "", "its last change is taken up by the next sync or export, or by a controller manager"
 		}
-		if next := nextSteps[status.Phase]; next != "" {
-			notes = append(notes, placement.Name+": "+fmt.Sprintf(next, placement.Name))
+		switch status.Phase {
+		case v1alpha1.PlacementAwaitingApproval:
+			notes = append(notes, fmt.Sprintf("%s: `%s` lets the stage begin", placement.Name, command("fleet approve", &placement)))
+		case v1alpha1.PlacementPaused:
+			notes = append(notes, placement.Name+": apply it with `paused: false` to go on")
 		}
 		p.row(placement.Name, fmt.Sprint(status.Revision), string(status.Phase), strings.Join(stages, ", "), status.Message)
 	}

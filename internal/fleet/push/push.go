@@ -33,8 +33,10 @@ func Find(members []v1alpha1.Member, set string, at *site.Site) (Target, error) 
 	switch i := slices.IndexFunc(members, func(m v1alpha1.Member) bool { return m.Spec.ClusterID == at.ClusterID }); {
 	case i < 0:
 		return Target{}, fmt.Errorf("its cluster is no member of the set %s; `kk fleet join` makes it one", set)
+	case members[i].Spec.Carrier == v1alpha1.CarrierAgent:
+		return Target{}, fmt.Errorf("member %s has the carrier Agent, which syncs by itself; `kk fleet status` shows how far it is", members[i].Name)
 	case members[i].Spec.Carrier != v1alpha1.CarrierPush:
-		return Target{}, fmt.Errorf("member %s has the carrier %s, and is not pushed to", members[i].Name, members[i].Spec.Carrier)
+		return Target{}, fmt.Errorf("member %s has the carrier File; `kk fleet export %[1]s` writes what it is to have", members[i].Name)
 	default:
 		return Target{&members[i], at}, nil
 	}
@@ -55,7 +57,6 @@ func All(ctx context.Context, h *hub.Hub, set string, targets map[string]Target,
 		return nil, err
 	}
 	r := rounds{api: h.API, targets: maps.Clone(targets), reached: map[string]bool{}, failed: map[string]error{}}
-	var said []string
 	for deadline, due := time.Now().Add(patience), r.names(); ; {
 		r.sync(ctx, due)
 		if err := h.Settle(ctx, set); err != nil {
@@ -76,29 +77,26 @@ func All(ctx context.Context, h *hub.Hub, set string, targets map[string]Target,
 			}
 			return seen, r.failures(err, seen.Failures(answering))
 		}
-		for _, line := range awaited {
-			if !slices.Contains(said, line) {
-				say(line)
-			}
-		}
-		if due, said = r.names(), awaited; clock.Sleep(ctx, Pause) != nil {
+		r.tell(awaited, say)
+		if due = r.names(); clock.Sleep(ctx, Pause) != nil {
 			return nil, r.failures(ctx.Err())
 		}
 	}
 }
 
-// rounds remembers how each member's last sync went.
+// rounds remembers how each member's last sync went, and what was last waited for.
 type rounds struct {
 	api     client.Client
 	targets map[string]Target
 	reached map[string]bool
 	failed  map[string]error
+	awaited []string
 }
 
-func (r rounds) names() []string { return slices.Sorted(maps.Keys(r.targets)) }
+func (r *rounds) names() []string { return slices.Sorted(maps.Keys(r.targets)) }
 
 // sync drops a member whose first sync fails. One that fails later stays, as its own upgrade takes its API away for a while.
-func (r rounds) sync(ctx context.Context, due []string) {
+func (r *rounds) sync(ctx context.Context, due []string) {
 	for _, name := range due {
 		delete(r.failed, name)
 		switch err := r.targets[name].Sync(ctx, r.api); {
@@ -114,7 +112,17 @@ func (r rounds) sync(ctx context.Context, due []string) {
 	}
 }
 
-func (r rounds) failures(more ...error) error {
+// tell says only what is new.
+func (r *rounds) tell(awaited []string, say func(string)) {
+	for _, line := range awaited {
+		if !slices.Contains(r.awaited, line) {
+			say(line)
+		}
+	}
+	r.awaited = awaited
+}
+
+func (r *rounds) failures(more ...error) error {
 	var all []error
 	for _, name := range slices.Sorted(maps.Keys(r.failed)) {
 		all = append(all, r.failed[name])

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"kk.dev/kk/internal/textfile"
 	"kk.dev/kk/internal/value"
 )
 
@@ -233,22 +234,9 @@ func splitFromRight(c *Call, s string) []string {
 }
 
 // Lines is Python's str.splitlines.
-func Lines(s string, keepEnds bool) []string {
-	var lines []string
-	for s != "" {
-		end := strings.IndexAny(s, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
-		if end < 0 {
-			return append(lines, s)
-		}
-		_, size := utf8.DecodeRuneInString(s[end:])
-		if strings.HasPrefix(s[end:], "\r\n") {
-			size = 2
-		}
-		line := s[:end]
-		if keepEnds {
-			line = s[:end+size]
-		}
-		lines, s = append(lines, line), s[end+size:]
+func Lines(s string, keepEnds bool) (lines []string) {
+	for line := range textfile.Lines(s, keepEnds) {
+		lines = append(lines, line)
 		CheckItems(len(lines), 1)
 	}
 	return lines

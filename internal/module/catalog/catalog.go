@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"kk.dev/kk/internal/jinja/syntax"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/accounts"
 	"kk.dev/kk/internal/module/apt"
@@ -63,12 +64,7 @@ var byName = sync.OnceValue(func() map[string]*module.Module {
 })
 
 // Find returns the module with this name, alias or fully qualified name, or nil.
-func Find(name string) *module.Module { return byName()[ShortName(name)] }
-
-// ShortName drops the prefixes that name Ansible's own collection.
-func ShortName(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
-}
+func Find(name string) *module.Module { return byName()[syntax.ShortName(name)] }
 
 // Names returns every name that Find knows.
 func Names() []string {

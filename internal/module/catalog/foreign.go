@@ -3,6 +3,8 @@ package catalog
 import (
 	"slices"
 	"strings"
+
+	"kk.dev/kk/internal/jinja/syntax"
 )
 
 // elsewhere names modules that Ansible or its usual collections have under a short name.
@@ -19,6 +21,6 @@ var elsewhere = strings.Fields(`
 
 // Foreign reports whether a name that Find does not know is some real module's, rather than a slip.
 func Foreign(name string) bool {
-	short := ShortName(name)
+	short := syntax.ShortName(name)
 	return strings.Count(short, ".") >= 2 || strings.HasPrefix(short, "win_") || slices.Contains(elsewhere, short)
 }

@@ -81,7 +81,7 @@ func (a *applier) apply(ctx context.Context, want hostconfig.State) (*hostconfig
 			return nil, err
 		}
 	}
-	return change, a.transact(ctx, call("confirm", change.Originals...)+"\n")
+	return change, a.transact(ctx, remote.Command("confirm", change.Originals...)+"\n")
 }
 
 // prove logs in afresh, and sees that nothing is left to do. A change that does not hold would be repaired for ever.
@@ -123,16 +123,16 @@ func (a *applier) transact(ctx context.Context, script string) error {
 }
 
 func (a *applier) script(change *hostconfig.Change) string {
-	lines := []string{call("begin", change.Disturbed...)}
+	lines := []string{remote.Command("begin", change.Disturbed...)}
 	for _, path := range change.Displace {
-		lines = append(lines, call("keep", path, hostconfig.Original(path)))
+		lines = append(lines, remote.Command("keep", path, hostconfig.Original(path)))
 	}
 	for i, path := range change.Save {
-		lines = append(lines, call("keep", path)+` "$undo/`+strconv.Itoa(i)+`"`)
+		lines = append(lines, remote.Command("keep", path)+` "$undo/`+strconv.Itoa(i)+`"`)
 	}
 	undo := node.Reading() + library("steps")
 	for _, step := range change.Undo {
-		undo += call(step[0], step[1:]...) + "\n"
+		undo += remote.Command(step[0], step[1:]...) + "\n"
 	}
 	need := ""
 	if change.Drain {
@@ -141,12 +141,12 @@ func (a *applier) script(change *hostconfig.Change) string {
 	if change.Reboot {
 		need += " reboot"
 	}
-	lines = append(lines, call("arm", need, undo+"end_undo\n", strconv.Itoa(int(grace.Seconds()))))
+	lines = append(lines, remote.Command("arm", need, undo+"end_undo\n", strconv.Itoa(int(grace.Seconds()))))
 	if a.lenient {
 		lines = append(lines, "lenient=yes")
 	}
 	for _, step := range change.Do {
-		lines = append(lines, call(step[0], step[1:]...)+" || fail_and_roll_back")
+		lines = append(lines, remote.Command(step[0], step[1:]...)+" || fail_and_roll_back")
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"kk.dev/kk/internal/cluster/facts"
-	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/hostconfig"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/remote"
@@ -38,14 +37,6 @@ func library(names ...string) string {
 		script += string(text)
 	}
 	return script
-}
-
-// call is a call of a shell function, with every argument as text.
-func call(function string, args ...string) string {
-	for _, arg := range args {
-		function += " " + host.Quote(arg)
-	}
-	return function
 }
 
 func decodeState(given *value.Map) (state hostconfig.State, err error) {

@@ -57,14 +57,14 @@ func questions(q hostconfig.Questions) string {
 		if f.Secret {
 			limit = -1
 		}
-		script.WriteString(call("look_file", strconv.Itoa(i), f.Path, cmp.Or(f.Copy, f.Path), f.Known, strconv.Itoa(limit)) + "\n")
+		script.WriteString(remote.Command("look_file", strconv.Itoa(i), f.Path, cmp.Or(f.Copy, f.Path), f.Known, strconv.Itoa(limit)) + "\n")
 	}
 	each := func(function string, names []string) {
 		for i, name := range names {
 			if function == "look_sysctl" {
 				name = hostconfig.SysctlPath(name)
 			}
-			script.WriteString(call(function, strconv.Itoa(i), name) + "\n")
+			script.WriteString(remote.Command(function, strconv.Itoa(i), name) + "\n")
 		}
 	}
 	each("look_unit", q.Units)

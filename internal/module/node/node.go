@@ -80,13 +80,7 @@ func changing(libraries ...string) string {
 	return script
 }
 
-// line is a call of a shell function, with every argument as text.
-func line(function string, args ...string) string {
-	for _, arg := range args {
-		function += " " + host.Quote(arg)
-	}
-	return function + "\n"
-}
+func line(function string, args ...string) string { return remote.Command(function, args...) + "\n" }
 
 // ask runs a script that is harmless to repeat. input may be nil.
 func ask(ctx context.Context, t *module.Task, script string, input *host.Input) (remote.Report, error) {

@@ -13,6 +13,7 @@ import (
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
 	"kk.dev/kk/internal/module/remote"
+	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/value"
 )
 
@@ -55,7 +56,7 @@ func readHost(r remote.Report, now time.Time) facts.Host {
 	h := facts.Host{
 		MachineID: r.Get("machine-id"), ProductUUID: r.Get("product-uuid"),
 		CPUs:   int(number(r.Get("cpus"), 0)),
-		Memory: number(r.Get("memory"), 1) << 10, FreeDisk: number(lastLine(r.Get("disk")), 3) << 10,
+		Memory: number(r.Get("memory"), 1) << 10, FreeDisk: number(tool.LastLine(r.Get("disk")), 3) << 10,
 		Systemd: r.Has("systemd"), Swap: strings.Contains(r.Get("swaps"), "\n"),
 		Addresses: readAddresses(r.Get("addresses")), Routes: readRoutes(r.Get("routes")), Ports: readPorts(r.Get("ports")),
 		MissingPrograms: r.All("missing-program"), MissingModules: r.All("missing-module"), OtherRuntime: r.Get("other-runtime"),
@@ -124,8 +125,6 @@ func number(text string, n int) int64 {
 	parsed, _ := strconv.ParseInt(field(text, n), 10, 64)
 	return parsed
 }
-
-func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
 
 func goArch(machine string) string {
 	switch machine {

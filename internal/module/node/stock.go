@@ -11,6 +11,7 @@ import (
 	"kk.dev/kk/internal/blob"
 	"kk.dev/kk/internal/cluster/facts"
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/value"
 )
 
@@ -53,7 +54,7 @@ func runStock(ctx context.Context, t *module.Task, a *stockArgs) (module.Result,
 		}
 		total += sizes[name]
 	}
-	if free := number(lastLine(report.Get("disk")), 3) << 10; len(lacks) > 0 && free < total+stockHeadroom {
+	if free := number(tool.LastLine(report.Get("disk")), 3) << 10; len(lacks) > 0 && free < total+stockHeadroom {
 		return module.Result{}, fmt.Errorf("the host has %d MiB free under %s, and needs %d to keep the manager's artifacts: "+
 			"free some space, or put them in a registry with `kk bundle push` and name it in spec.artifactsFrom", free>>20, facts.StockPath, (total+stockHeadroom)>>20+1)
 	}

@@ -10,6 +10,14 @@ import (
 	"kk.dev/kk/internal/module"
 )
 
+// Command returns a call of one of kk's own shell functions, whose arguments all stay data.
+func Command(function string, args ...string) string {
+	if len(args) == 0 {
+		return function
+	}
+	return function + " " + Argv(args...)
+}
+
 // Argv returns a command line whose words all stay data.
 func Argv(words ...string) string {
 	quoted := make([]string, len(words))

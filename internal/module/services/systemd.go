@@ -97,7 +97,7 @@ func convergeUnit(ctx context.Context, task *module.Task, a *systemdArgs, show, 
 	if !show.OK() && (a.State != "" || isEnabled.Text() == "") {
 		return module.Result{}, show.Err("ask systemd about " + a.Name)
 	}
-	u := unit{properties: parseProperties(show.Stdout), fileState: lastLine(isEnabled.Text()), enabledCode: isEnabled.Code}
+	u := unit{properties: parseProperties(show.Stdout), fileState: tool.LastLine(isEnabled.Text()), enabledCode: isEnabled.Code}
 	verbs, err := u.plan(a)
 	if err != nil {
 		return module.Result{}, err
@@ -135,5 +135,3 @@ func unmaskFirst(ctx context.Context, task *module.Task, a *systemdArgs) (module
 	result.Changed = true
 	return result, err
 }
-
-func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }

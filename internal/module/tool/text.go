@@ -14,6 +14,9 @@ func Lines(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
+// LastLine returns what follows the last line break.
+func LastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
+
 // Text is the inverse of Lines.
 func Text(lines []string) string {
 	if len(lines) == 0 {

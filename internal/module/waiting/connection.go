@@ -9,6 +9,7 @@ import (
 	"kk.dev/kk/internal/clock"
 	"kk.dev/kk/internal/host"
 	"kk.dev/kk/internal/module"
+	"kk.dev/kk/internal/module/remote"
 	"kk.dev/kk/internal/module/tool"
 	"kk.dev/kk/internal/value"
 )
@@ -42,7 +43,7 @@ func runConnection(ctx context.Context, task *module.Task, a *connectionArgs) (m
 			_, last = reconnect(ctx, task, a.ConnectTimeout)
 			return last == nil, hopeless(ctx, last)
 		})
-		result := module.Result{Data: value.NewMap("elapsed", elapsed(start))}
+		result := module.Result{Data: value.NewMap("elapsed", remote.Elapsed(start))}
 		if errors.Is(err, errGaveUp) {
 			result.Failed, result.Msg, err = true, fmt.Sprintf("timed out waiting for a connection: %v", last), nil
 		}

@@ -68,7 +68,7 @@ func runReboot(ctx context.Context, task *module.Task, a *rebootArgs) (module.Re
 	if err == nil {
 		err = r.run(ctx)
 	}
-	return module.Result{Changed: true, Data: value.NewMap("rebooted", true, "elapsed", elapsed(start))}, err
+	return module.Result{Changed: true, Data: value.NewMap("rebooted", true, "elapsed", remote.Elapsed(start))}, err
 }
 
 func (r *rebooter) run(ctx context.Context) error {

@@ -85,7 +85,7 @@ func runWaitFor(ctx context.Context, task *module.Task, a *waitForArgs) (module.
 	return tool.Keep(ctx, task.Journal.Remember, func() (module.Result, error) {
 		start := time.Now()
 		err := w.wait(ctx, start)
-		result := module.Result{Data: w.data(elapsed(start))}
+		result := module.Result{Data: w.data(remote.Elapsed(start))}
 		if errors.Is(err, errGaveUp) {
 			result.Failed, result.Msg, err = true, cmp.Or(a.Msg, "Timeout when waiting for "+w.goal()), nil
 		}

@@ -27,8 +27,6 @@ var errGaveUp = errors.New("timed out")
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
-func elapsed(start time.Time) int { return int(time.Since(start) / time.Second) }
-
 // poll asks until the answer is yes, an error comes or the deadline passes. It asks at least once.
 func poll(ctx context.Context, deadline time.Time, interval time.Duration, ask func() (bool, error)) error {
 	const shortest = 100 * time.Millisecond

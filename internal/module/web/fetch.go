@@ -100,5 +100,3 @@ func fileName(response *http.Response) string {
 func modifiedSince(info *remote.Info) http.Header {
 	return http.Header{"If-Modified-Since": {time.Unix(int64(info.Mtime), 0).UTC().Format(http.TimeFormat)}}
 }
-
-func elapsed(start time.Time) int { return int(time.Since(start) / time.Second) }

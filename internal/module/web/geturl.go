@@ -120,7 +120,7 @@ func (d *download) fetch(ctx context.Context) (module.Result, error) {
 	default:
 		err = d.store(ctx, response, &result)
 	}
-	result.Data.Set("elapsed", elapsed(start))
+	result.Data.Set("elapsed", remote.Elapsed(start))
 	return result, err
 }
 

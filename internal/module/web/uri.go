@@ -120,7 +120,7 @@ func (a *uriArgs) exchange(ctx context.Context, task *module.Task, r request) (m
 			return result, err
 		}
 	}
-	result.Data.Set("elapsed", elapsed(start))
+	result.Data.Set("elapsed", remote.Elapsed(start))
 	if !slices.Contains(a.StatusCode, status) {
 		wanted := strings.ReplaceAll(fmt.Sprint(a.StatusCode), " ", ", ")
 		result.Failed, result.Msg = true, fmt.Sprintf("Status code was %d and not %s: %s", status, wanted, result.Msg)

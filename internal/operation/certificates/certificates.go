@@ -86,7 +86,11 @@ func examine(ctx context.Context, s *work.Scope, host string) (work.Need, error)
 	r, err := prepare(ctx, s, host)
 	// A failed turn may have replaced them all, and left the restarts.
 	nothing := len(r.certificates) == 0 && s.Noted("begun/"+host) == ""
-	return work.Need{Nothing: nothing, Summary: fmt.Sprintf("renew %d certificates", len(r.certificates)), Diff: strings.Join(r.lines, "\n")}, err
+	summary := fmt.Sprintf("renew %d certificates", len(r.certificates))
+	if nothing {
+		summary = "no certificate needs renewing"
+	}
+	return work.Need{Nothing: nothing, Summary: summary, Diff: strings.Join(r.lines, "\n")}, err
 }
 
 func do(ctx context.Context, s *work.Scope, host string) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -30,7 +29,7 @@ func (s *scope) observe(ctx context.Context, target childrun.Target) (*facts.Hos
 		return nil, errors.Join(err, ctx.Err())
 	}
 	// A run that cannot start, as for want of a Secret, is this host's trouble alone.
-	if s.discard(ctx, result.Pipeline); err != nil {
+	if childrun.Discard(ctx, s.API, s.own.Namespace, result.Pipeline); err != nil {
 		return &facts.Host{Unreachable: err.Error()}, nil
 	}
 	hosts, err := hostwork.Observed(result)
@@ -40,7 +39,7 @@ func (s *scope) observe(ctx context.Context, target childrun.Target) (*facts.Hos
 // change runs a job on the claimed host. Only the latest Pipeline that failed is kept, for its log: their input may hold the cluster's keys.
 func (s *scope) change(ctx context.Context, purpose string, job childrun.Job) error {
 	if last := s.own.Status.Work; last != nil {
-		s.discard(ctx, last.Pipeline)
+		childrun.Discard(ctx, s.API, s.own.Namespace, last.Pipeline)
 	}
 	during, ended := context.WithCancel(ctx)
 	var watching sync.WaitGroup
@@ -57,7 +56,7 @@ func (s *scope) change(ctx context.Context, purpose string, job childrun.Job) er
 	failure := errors.Join(err, result.Err())
 	var work *v1alpha1.MachineWorkStatus
 	if failure == nil {
-		s.discard(ctx, result.Pipeline)
+		childrun.Discard(ctx, s.API, s.own.Namespace, result.Pipeline)
 	} else {
 		work = &v1alpha1.MachineWorkStatus{ID: purpose, State: v1alpha1.StepFailed, Pipeline: result.Pipeline, Message: kube.Clip(failure.Error(), maxMessage)}
 	}
@@ -86,16 +85,6 @@ func (s *scope) abortOnDeletion(ctx context.Context, pipeline string) {
 	}
 	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "A deletion will have to wait for this step", "pipeline", pipeline)
-	}
-}
-
-func (s *scope) discard(ctx context.Context, pipeline string) {
-	if pipeline == "" {
-		return
-	}
-	err := s.API.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: s.own.Namespace, Name: pipeline}})
-	if client.IgnoreNotFound(err) != nil {
-		log.FromContext(ctx).Error(err, "Left a Pipeline to go with its machine", "pipeline", pipeline)
 	}
 }
 

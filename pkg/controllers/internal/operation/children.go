@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -38,16 +37,9 @@ func (c children) Run(ctx context.Context, request childrun.Request) (childrun.R
 		c.abort(err)
 	case err == nil && !result.Succeeded && request.Purpose == "observe":
 		// The observation says why, and a host that is waited for would leave hundreds.
-		deletePipeline(ctx, c.api, c.op.Namespace, result.Pipeline)
+		childrun.Discard(ctx, c.api, c.op.Namespace, result.Pipeline)
 	}
 	return result, err
-}
-
-func deletePipeline(ctx context.Context, api client.Client, namespace, name string) {
-	err := api.Delete(ctx, &v1alpha1.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
-	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Left a Pipeline to go with its Operation", "pipeline", name)
-	}
 }
 
 // stopPipeline cancels the run of a turn that is skipped. A Job outlives the executor that asked for it.
@@ -87,7 +79,7 @@ func (e *execution) unname(pipelines []string) {
 // discard must follow the write of the turns' ends: a Custom turn that found no Pipeline would run again.
 func (e *execution) discard(ctx context.Context) {
 	for _, name := range e.spent {
-		deletePipeline(ctx, e.API, e.op.Namespace, name)
+		childrun.Discard(ctx, e.API, e.op.Namespace, name)
 	}
 	e.spent = nil
 }
