@@ -147,7 +147,7 @@ func (s *Session) adapt(ctx context.Context, stored *v1alpha1.KKCluster) (err er
 
 // checkPause lets a take-over through, and the session that set the pause.
 func (s *Session) checkPause(cluster *v1alpha1.KKCluster) error {
-	if s.TakeOver || cluster.Annotations[consts.PausedAnnotation] == s.Executor && s.Executor != "" {
+	if s.TakeOver || cluster.Annotations[consts.PausedAnnotation] == s.Executor {
 		return nil
 	}
 	return records.CheckPause(cluster)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 )
 
@@ -46,7 +45,8 @@ func WarnIfAway(warn func(string)) func(http.RoundTripper) http.RoundTripper {
 type awayWatch struct {
 	warn     func(string)
 	failures atomic.Int64
-	settled  sync.Once
+	// settled is true once the API has answered, or the warning has been given.
+	settled atomic.Bool
 }
 
 type watchedTransport struct {
@@ -60,9 +60,9 @@ func (t watchedTransport) WrappedRoundTripper() http.RoundTripper { return t.nex
 func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	if dial, failed := failedDial(err); err == nil {
-		t.watch.settled.Do(func() {})
-	} else if failed && t.watch.failures.Add(1) >= failuresBeforeWarning {
-		t.watch.settled.Do(func() { t.watch.warn(fmt.Sprintf("waiting for the API server, which cannot be reached: %v", dial)) })
+		t.watch.settled.Store(true)
+	} else if failed && t.watch.failures.Add(1) >= failuresBeforeWarning && !t.watch.settled.Swap(true) {
+		t.watch.warn(fmt.Sprintf("waiting for the API server, which cannot be reached: %v", dial))
 	}
 	return response, err
 }

@@ -125,8 +125,8 @@ func IsLocal(connection string) (bool, error) {
 	return false, fmt.Errorf("kk has no connection %q; it has ssh and local", connection)
 }
 
-// OneOf returns a check that a value is one of the choices.
-func OneOf(choices ...string) func(value.Value) error {
+// oneOf returns a check that a value is one of the choices.
+func oneOf(choices ...string) func(value.Value) error {
 	return func(v value.Value) error {
 		text := strings.TrimPrefix(value.String(v), "ansible.builtin.")
 		if slices.Contains(choices, text) {

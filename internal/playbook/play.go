@@ -25,8 +25,8 @@ var gatherKeywords = []string{"gather_subset", "gather_timeout", "fact_path"}
 
 // The values that a play's order and strategy may have.
 var (
-	IsOrder    = OneOf("inventory", "reverse_inventory", "sorted", "reverse_sorted", "shuffle")
-	IsStrategy = OneOf("linear", "free", "host_pinned")
+	IsOrder    = oneOf("inventory", "reverse_inventory", "sorted", "reverse_sorted", "shuffle")
+	IsStrategy = oneOf("linear", "free", "host_pinned")
 )
 
 func (p *parser) play(m *value.Map, imported *Scope) *Play {

@@ -24,8 +24,8 @@ import (
 	consts "kk.dev/kk/pkg/const"
 )
 
-// DerivedName is that of the Service through which a member's pods reach an import.
-func DerivedName(service string) string {
+// derivedName is that of the Service through which a member's pods reach an import.
+func derivedName(service string) string {
 	const suffix = "-clusterset"
 	if len(service+suffix) > 63 {
 		service = fmt.Sprintf("%.43s-%.8s", service, content.Digest(service))
@@ -113,7 +113,7 @@ func affinity(imported v1alpha1.ImportedService) corev1.ServiceAffinity {
 
 func derivedService(imported v1alpha1.ImportedService) *corev1.Service {
 	service := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: imported.Namespace, Name: DerivedName(imported.Name), Labels: map[string]string{mcs.LabelServiceName: imported.Name}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: imported.Namespace, Name: derivedName(imported.Name), Labels: map[string]string{mcs.LabelServiceName: imported.Name}},
 		Spec:       corev1.ServiceSpec{SessionAffinity: affinity(imported)},
 	}
 	if imported.Headless {
@@ -140,7 +140,7 @@ func importOf(imported v1alpha1.ImportedService) *mcs.ServiceImport {
 }
 
 func endpointSlices(imported v1alpha1.ImportedService) (objects []client.Object) {
-	derived, count := DerivedName(imported.Name), map[string]int{}
+	derived, count := derivedName(imported.Name), map[string]int{}
 	for _, group := range imported.Endpoints {
 		count[group.Member]++
 		slice := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4, ObjectMeta: metav1.ObjectMeta{

@@ -92,7 +92,7 @@ func (f *Func) Apply(rt Runtime, self Value, args Args) (result Value) {
 			return marker
 		}
 	}
-	defer Catch(&result)
+	defer catch(&result)
 	c := &Call{Runtime: rt, Self: self, params: f.params}
 	c.bind(f, args)
 	result = f.run(c)

@@ -5,7 +5,7 @@
 // and Plain turns one back.
 //
 // Functions here fail by panicking with a *Marker, as text/template does
-// inside itself, and Catch turns that back into a value. No panic leaves
+// inside itself, and catch turns that back into a value. No panic leaves
 // package jinja.
 package py
 
@@ -68,8 +68,8 @@ func IsUndefined(v Value) bool {
 	return ok && marker.Err == nil
 }
 
-// Catch, when deferred, stores a raised Marker in result, unless it is fatal.
-func Catch(result *Value) {
+// catch, when deferred, stores a raised Marker in result, unless it is fatal.
+func catch(result *Value) {
 	if raised := recover(); raised != nil {
 		marker, ok := raised.(*Marker)
 		if !ok || marker.Fatal {
@@ -81,7 +81,7 @@ func Catch(result *Value) {
 
 // Try returns what compute returns, or the Marker that it raises.
 func Try(compute func() Value) (result Value) {
-	defer Catch(&result)
+	defer catch(&result)
 	return compute()
 }
 

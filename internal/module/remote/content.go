@@ -121,8 +121,8 @@ func (r *summingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// TextDiff describes a change of content, without showing what is binary or large.
-func TextDiff(path, before, after string) module.Diff {
+// textDiff describes a change of content, without showing what is binary or large.
+func textDiff(path, before, after string) module.Diff {
 	switch {
 	case max(len(before), len(after)) > DiffLimit:
 		return module.Diff{Path: path, Note: fmt.Sprintf("the file is larger than %d bytes", DiffLimit)}

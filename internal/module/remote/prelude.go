@@ -13,7 +13,7 @@ import (
 //	kk_rest            the remaining output is Report.Rest
 //	kk_same FILE FILE  pass if they have the same content
 //	kk_fail MESSAGE    end with an error
-//	kk_load PATH       lstat into $kk_s (for ParseInfo), $kk_mode, $kk_uid, $kk_gid, $kk_size, $kk_user, $kk_group
+//	kk_load PATH       lstat into $kk_s (for parseInfo), $kk_mode, $kk_uid, $kk_gid, $kk_size, $kk_user, $kk_group
 //	kk_target LINK     a link's text into $kk_r
 //	kk_resolve PATH    the path with all links resolved into $kk_r
 //	kk_sum ALGORITHM   the checksum line of standard input, or of each further argument
@@ -99,7 +99,7 @@ func (r Report) Get(key string) string {
 }
 
 // Info returns the file that key describes, or nil.
-func (r Report) Info(key string) *Info { return ParseInfo(r.Get(key)) }
+func (r Report) Info(key string) *Info { return parseInfo(r.Get(key)) }
 
 // Sum returns the checksum that starts the value of key.
 func (r Report) Sum(key string) string {

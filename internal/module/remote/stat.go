@@ -39,8 +39,8 @@ type Info struct {
 
 const infoFields = 19
 
-// ParseInfo reads Prelude's $kk_s. It returns nil for anything else.
-func ParseInfo(line string) *Info {
+// parseInfo reads Prelude's $kk_s. It returns nil for anything else.
+func parseInfo(line string) *Info {
 	f := strings.Split(line, "|")
 	if len(f) < infoFields {
 		return nil
@@ -146,7 +146,7 @@ func ParseEntries(out string) []Entry {
 	var entries []Entry
 	for record := range strings.SplitSeq("\n"+strings.TrimSuffix(out, "\n"), "\n//") {
 		if fields := strings.SplitN(record, "|", infoFields+1); len(fields) > infoFields {
-			entries = append(entries, Entry{strings.TrimPrefix(fields[infoFields], "./"), ParseInfo(record)})
+			entries = append(entries, Entry{strings.TrimPrefix(fields[infoFields], "./"), parseInfo(record)})
 		}
 	}
 	return entries

@@ -261,7 +261,7 @@ func (w Write) result(t *module.Task, report Report, err error) (Written, error)
 		if w.Content.onHost == "" {
 			var after string
 			after, err = w.Content.Prefix(DiffLimit + 1)
-			diff = TextDiff(written.Path, unhex(report.Get("old")), after)
+			diff = textDiff(written.Path, unhex(report.Get("old")), after)
 		}
 		written.Diffs = append([]module.Diff{diff}, written.Diffs...)
 	}
